@@ -1,0 +1,61 @@
+// Command lethe-dev runs the servers that Lethe needs on this machine, and
+// fills and changes the sample database.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lethe-cdc/lethe/internal/devstack"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// The first signal asks for an orderly end. A second one is fatal.
+	context.AfterFunc(ctx, stop)
+	if err := newRootCommand().ExecuteContext(ctx); err != nil {
+		fmt.Fprintln(os.Stderr, "lethe-dev:", err)
+		os.Exit(1)
+	}
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "lethe-dev",
+		Short:         "Run Postgres, Temporal, Kafka, Kafka Connect and ClickHouse for Lethe, without Docker",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetOut(os.Stdout)
+	root.PersistentFlags().String("dir", devstack.DefaultDir, "folder that holds the stack's settings, data and logs")
+	root.AddCommand(
+		newUpCommand(),
+		newDownCommand(),
+		newStartCommand(),
+		newKillCommand(),
+		newLoadCommand(),
+		newServeChDBCommand(),
+	)
+	return root
+}
+
+// stackDir returns the value of --dir.
+func stackDir(cmd *cobra.Command) string { return cmd.Flag("dir").Value.String() }
+
+// openStack opens the stack in --dir, creating it if need be.
+func openStack(cmd *cobra.Command) (*devstack.Stack, error) {
+	return devstack.Open(devstack.Options{Dir: stackDir(cmd), Progress: cmd.OutOrStdout()})
+}
+
+// openExistingStack is for commands to which a missing stack means a wrong --dir.
+func openExistingStack(cmd *cobra.Command) (*devstack.Stack, error) {
+	if dir := stackDir(cmd); !devstack.Exists(dir) {
+		return nil, fmt.Errorf("there is no stack in %s: run `lethe-dev up`, or name the stack's folder with --dir", dir)
+	}
+	return openStack(cmd)
+}

@@ -1,0 +1,41 @@
+# What Lethe copies from the Brew database, and what it hides on the way.
+#
+# Only the tables listed here are copied. Under "fields", give a column one of
+# these rules:
+#
+#   hash         Replace the value with a long code. The same value always gives
+#                the same code, so analysts can still count and match people.
+#   truncate     Shorten a name: "Иван Иванов" becomes "ИванИ."
+#   drop         Leave the column out altogether.
+#   passthrough  Copy the value as it is.
+#
+# A column with no rule is copied as it is.
+# Indent with spaces, not tabs. Anything after a # is a comment.
+
+# The salt is mixed into every hash. Whoever knows it can test a guess, such as
+# an email address, against the codes. With real data, keep it out of this file:
+# write ${ANONYMIZE_SALT} here and set that variable to a long random text.
+salt: "sandbox-salt"
+
+tables:
+  # Shops hold nothing personal. {} means "no rules".
+  shops: {}
+
+  customers:
+    fields:
+      email: hash
+      phone: hash
+      full_name: truncate
+      birth_date: drop
+
+  orders:
+    fields:
+      # People type anything here: names, phone numbers, allergies.
+      notes: drop
+
+  order_items: {}
+
+  events:
+    fields:
+      # An IP address can identify a household.
+      ip: hash

@@ -1,0 +1,55 @@
+package devstack
+
+import (
+	"context"
+	"os/exec"
+	"strings"
+	"syscall"
+)
+
+const (
+	portConnect     = "connect"
+	debeziumVersion = "3.7.1.Final"
+)
+
+// connectPlugins are installed apart, so each gets a class loader of its own.
+var connectPlugins = []jarSet{
+	{name: "debezium-postgres", version: debeziumVersion, artifacts: []string{"io.debezium:debezium-connector-postgres"}},
+}
+
+var connectService = service{
+	name:       "connect",
+	needs:      "kafka",
+	ports:      []string{portConnect},
+	stopSignal: syscall.SIGTERM,
+	command:    connectCommand,
+	ready: func(ctx context.Context, s *Stack) error {
+		return getOK(ctx, s.connectURL()+"/health")
+	},
+	env: func(s *Stack) map[string]string {
+		return map[string]string{"LETHE_CONNECT_URL": s.connectURL()}
+	},
+}
+
+func (s *Stack) connectURL() string { return "http://" + s.addr(portConnect) }
+
+func connectCommand(ctx context.Context, s *Stack) (*exec.Cmd, error) {
+	// The heap has room for six connectors with a full 128 MB queue each.
+	java, jvm, err := s.kafkaJVM(ctx, "2g")
+	if err != nil {
+		return nil, err
+	}
+	plugins := make([]string, len(connectPlugins))
+	for i, plugin := range connectPlugins {
+		if plugins[i], err = s.requireJars(ctx, plugin); err != nil {
+			return nil, err
+		}
+	}
+	conf, err := s.writeConf("connect.properties", map[string]string{
+		"Broker": s.addr(portKafka), "URL": s.connectURL(), "Plugins": strings.Join(plugins, ","),
+	})
+	if err != nil {
+		return nil, err
+	}
+	return exec.Command(java, append(jvm, "org.apache.kafka.connect.cli.ConnectDistributed", conf)...), nil
+}

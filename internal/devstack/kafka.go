@@ -1,0 +1,102 @@
+package devstack
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os/exec"
+	"syscall"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const (
+	portKafka           = "kafka"
+	portKafkaController = "kafka-controller"
+	log4jVersion        = "2.25.5"
+)
+
+// kafkaJars serve both the broker and the Connect worker.
+var kafkaJars = jarSet{
+	name:    "kafka",
+	version: "4.4.0",
+	artifacts: []string{
+		"org.apache.kafka:kafka_2.13",
+		"org.apache.kafka:connect-runtime",
+		"org.apache.kafka:connect-transforms",
+		"org.apache.logging.log4j:log4j-core:" + log4jVersion,
+		"org.apache.logging.log4j:log4j-slf4j-impl:" + log4jVersion,
+	},
+}
+
+var kafkaService = service{
+	name:       "kafka",
+	ports:      []string{portKafka, portKafkaController},
+	stopSignal: syscall.SIGTERM,
+	command:    kafkaCommand,
+	ready:      kafkaReady,
+	env: func(s *Stack) map[string]string {
+		return map[string]string{"LETHE_KAFKA_BROKERS": s.addr(portKafka)}
+	},
+}
+
+func kafkaCommand(ctx context.Context, s *Stack) (*exec.Cmd, error) {
+	java, jvm, err := s.kafkaJVM(ctx, "1g")
+	if err != nil {
+		return nil, err
+	}
+	configure := func(data string) (string, error) {
+		return s.writeConf("kafka.properties", map[string]string{
+			"Broker": s.addr(portKafka), "Controller": s.addr(portKafkaController), "Data": data,
+		})
+	}
+	data := s.DataDir("kafka")
+	if !fileExists(data) {
+		err := buildDir(data, func(partial string) error {
+			conf, err := configure(partial)
+			if err != nil {
+				return err
+			}
+			// A cluster id is 16 bytes in base64, which any 21 letters and an A are.
+			clusterID := rand.Text()[:21] + "A"
+			format := task(ctx, java, append(jvm, "kafka.tools.StorageTool", "format", "--cluster-id", clusterID, "--config", conf)...)
+			format.Dir = s.dir
+			return runTask(format)
+		})
+		if err != nil {
+			return nil, fmt.Errorf("format %s: %w", data, err)
+		}
+	}
+	conf, err := configure(data)
+	if err != nil {
+		return nil, err
+	}
+	return exec.Command(java, append(jvm, "kafka.Kafka", conf)...), nil
+}
+
+// kafkaReady waits for leaders too: after a restart the broker answers a
+// moment before it serves its partitions.
+func kafkaReady(ctx context.Context, s *Stack) error {
+	client, err := kgo.NewClient(kgo.SeedBrokers(s.addr(portKafka)), kgo.RequestRetries(0))
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	metadata, err := kadm.NewClient(client).Metadata(ctx)
+	if err != nil {
+		return err
+	}
+	if len(metadata.Brokers) == 0 {
+		return errors.New("the broker has not registered with its controller")
+	}
+	for _, topic := range metadata.Topics {
+		for _, partition := range topic.Partitions {
+			if partition.Leader < 0 {
+				return fmt.Errorf("partition %d of %s has no leader", partition.Partition, topic.Topic)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,129 @@
+package devstack
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	mathrand "math/rand/v2"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/lethe-cdc/lethe/examples/brew"
+)
+
+const (
+	stateFile  = "stack.json"
+	policyFile = "anonymize.yaml"
+	loopback   = "127.0.0.1"
+	// portAPI is reserved for the Lethe worker, which the stack does not run.
+	portAPI = "api"
+
+	// Ports come from below the ephemeral range of Linux and macOS, so that no
+	// outgoing connection takes one while its service is down.
+	firstPort = 20000
+	lastPort  = 32767
+)
+
+// state is what a stack chooses once and keeps for life.
+type state struct {
+	Ports    map[string]int `json:"ports"`
+	Secret   string         `json:"secret"`
+	APIToken string         `json:"api_token"`
+	// Password is that of the databases' administrators. Loopback alone would
+	// let every user of the machine in.
+	Password string `json:"password"`
+}
+
+// initialize loads the state, fills in what it lacks, and writes the files
+// that follow from it.
+func (s *Stack) initialize() error {
+	for _, sub := range []string{"conf", "data", "logs", "run"} {
+		if err := os.MkdirAll(filepath.Join(s.dir, sub), 0o755); err != nil {
+			return fmt.Errorf("%w; choose a folder that you can write with --dir", err)
+		}
+	}
+	unlock, err := lock(context.Background(), s.runFile("stack.lock"))
+	if err != nil {
+		return err
+	}
+	defer unlock()
+
+	path := filepath.Join(s.dir, stateFile)
+	switch data, err := os.ReadFile(path); {
+	case errors.Is(err, fs.ErrNotExist):
+		s.state = state{Secret: randomHex(32), APIToken: randomHex(24), Password: randomHex(16)}
+	case err != nil:
+		return err
+	default:
+		if err := json.Unmarshal(data, &s.state); err != nil {
+			return fmt.Errorf("read %s: %w; repair that file, or use another --dir", path, err)
+		}
+	}
+	if err := s.state.assignPorts(); err != nil {
+		return err
+	}
+	if err := writeJSON(path, s.state); err != nil {
+		return err
+	}
+	if policy := filepath.Join(s.dir, policyFile); !fileExists(policy) {
+		if err := writeFile(policy, brew.Policy); err != nil {
+			return err
+		}
+	}
+	return writeFile(filepath.Join(s.dir, "env"), formatEnv(s.Env()))
+}
+
+// assignPorts gives a free port to every name that has none.
+func (st *state) assignPorts() error {
+	if st.Ports == nil {
+		st.Ports = map[string]int{}
+	}
+	names := []string{portAPI}
+	for _, svc := range services {
+		names = append(names, svc.ports...)
+	}
+	for _, name := range names {
+		if st.Ports[name] != 0 {
+			continue
+		}
+		port, err := pickPort(slices.Collect(maps.Values(st.Ports)))
+		if err != nil {
+			return err
+		}
+		st.Ports[name] = port
+	}
+	return nil
+}
+
+func pickPort(taken []int) (int, error) {
+	for range 1000 {
+		port := firstPort + mathrand.IntN(lastPort-firstPort+1)
+		if !slices.Contains(taken, port) && portFree(port) {
+			return port, nil
+		}
+	}
+	return 0, fmt.Errorf("found no free port from %d to %d: check that this user may listen on %s", firstPort, lastPort, loopback)
+}
+
+func portFree(port int) bool {
+	l, err := net.Listen("tcp", net.JoinHostPort(loopback, strconv.Itoa(port)))
+	return err == nil && l.Close() == nil
+}
+
+func (s *Stack) port(name string) string { return strconv.Itoa(s.state.Ports[name]) }
+
+func (s *Stack) addr(name string) string { return net.JoinHostPort(loopback, s.port(name)) }
+
+func randomHex(bytes int) string {
+	b := make([]byte, bytes)
+	_, _ = rand.Read(b) // documented never to fail
+	return hex.EncodeToString(b)
+}
