@@ -22,6 +22,7 @@ func newLoadCommand() *cobra.Command {
 		opts      load.Options
 		duration  time.Duration
 		customers int
+		source    string
 	)
 	cmd := &cobra.Command{
 		Use:   "load",
@@ -42,11 +43,14 @@ alone it runs until interrupted. With none of the three it makes 1,000 changes.`
 			if !cmd.Flags().Changed("seed") {
 				opts.Seed = rand.Uint64()
 			}
-			stack, err := openExistingStack(cmd)
-			if err != nil {
-				return err
+			if source == "" {
+				stack, err := openExistingStack(cmd)
+				if err != nil {
+					return err
+				}
+				source = stack.Env()["LETHE_SOURCE_URL"]
 			}
-			ctx, source := cmd.Context(), stack.Env()["LETHE_SOURCE_URL"]
+			ctx := cmd.Context()
 			if err := load.Seed(ctx, source, customers); err != nil {
 				return err
 			}
@@ -71,6 +75,8 @@ alone it runs until interrupted. With none of the three it makes 1,000 changes.`
 	flags.IntVar(&opts.Workers, "workers", load.DefaultWorkers, "concurrent connections")
 	flags.Uint64Var(&opts.Seed, "seed", 0, "seed of the random choices (default: a new one each run)")
 	flags.IntVar(&customers, "customers", 1000, "customers to create when the database is empty")
+	// Never taken from LETHE_SOURCE_URL, which may name a database that matters.
+	flags.StringVar(&source, "source-url", "", "Postgres database to change, in place of the stack's")
 	return cmd
 }
 
