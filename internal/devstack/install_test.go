@@ -35,6 +35,7 @@ func TestMissingInstallerIsNamedWithWhatItWouldInstall(t *testing.T) {
 	_, err := open(t, t.TempDir()).require(t.Context(), mavenProgram)
 	assert.ErrorContains(t, err, "Maven was not found")
 	assert.ErrorContains(t, err, "put mvn on PATH, or install micromamba")
+	assert.Regexp(t, "also not found: .*Node.js", err)
 }
 
 func TestFailedCondaShowsItsOutput(t *testing.T) {

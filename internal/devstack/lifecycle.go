@@ -120,6 +120,17 @@ func (s *Stack) awaitHealthy(ctx context.Context, svc service, run launch) error
 	}
 }
 
+// graceFor returns how long svc gets to stop cleanly. Without the service that
+// it needs it cannot, and would only use the time up.
+func (s *Stack) graceFor(svc service) time.Duration {
+	if svc.needs != "" {
+		if _, running, err := s.process(svc.needs); err == nil && !running {
+			return 0
+		}
+	}
+	return stopGrace
+}
+
 // stop ends svc, by force once grace has passed, and reports whether it did.
 func (s *Stack) stop(ctx context.Context, svc service, grace time.Duration) (bool, error) {
 	unlock, err := lock(ctx, s.runFile(svc.name+".lock"))

@@ -71,8 +71,7 @@ func (s *Stack) require(ctx context.Context, p program) (string, error) {
 	if !installed(prefix) {
 		conda, ok := findConda()
 		if !ok {
-			return "", fmt.Errorf("%s was not found, nor micromamba, mamba or conda to install it with: put %s on PATH, "+
-				"or install micromamba (https://mamba.readthedocs.io), then run `lethe-dev up` again", p.title, p.name)
+			return "", s.noInstallerError(ctx, p)
 		}
 		err := s.install(ctx, prefix, strings.Join(p.conda, " ")+" from conda-forge", func() error {
 			return condaCreate(ctx, conda, prefix, p.conda)
@@ -86,6 +85,31 @@ func (s *Stack) require(ctx context.Context, p program) (string, error) {
 	}
 	return "", fmt.Errorf("%s is needed, and the %s in %s does not run or is another version: put a suitable one on PATH, or delete that folder to install it again",
 		p.title, p.name, prefix)
+}
+
+// noInstallerError explains that p cannot be installed. It names the other
+// absent programs too, so that the user does not meet them one run at a time.
+func (s *Stack) noInstallerError(ctx context.Context, p program) error {
+	others := []program{temporalProgram, javaProgram, mavenProgram, npmProgram}
+	if postgres, err := s.postgresProgram(); err == nil {
+		others = append(others, postgres)
+	}
+	var absent []string
+	for _, other := range others {
+		if _, found := other.find(ctx); !found && other.name != p.name {
+			absent = append(absent, other.title)
+		}
+	}
+	// A search that was cut short finds nothing, which proves nothing.
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	var also string
+	if len(absent) > 0 {
+		also = "\nalso not found: " + strings.Join(absent, "; ")
+	}
+	return fmt.Errorf("%s was not found, nor micromamba, mamba or conda to install it with: put %s on PATH, "+
+		"or install micromamba (https://mamba.readthedocs.io), then run `lethe-dev up` again%s", p.title, p.name, also)
 }
 
 func (p program) condaPrefix() (string, error) {

@@ -150,7 +150,7 @@ func (s *Stack) Down(ctx context.Context) error {
 			}
 			wg.Go(func() {
 				var stopped bool
-				if stopped, wave[i] = s.stop(ctx, svc, stopGrace); stopped {
+				if stopped, wave[i] = s.stop(ctx, svc, s.graceFor(svc)); stopped {
 					s.report(svc.name, "stopped")
 				}
 			})
