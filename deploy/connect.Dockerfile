@@ -1,0 +1,12 @@
+# Kafka Connect with Debezium's Postgres connector, at the versions that
+# lethe-dev installs.
+FROM maven:3.9-eclipse-temurin-21 AS plugins
+COPY connect-plugins.xml /build/pom.xml
+RUN mvn --batch-mode --quiet --file /build/pom.xml \
+    org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies \
+    -DincludeScope=runtime -DoutputDirectory=/plugins/debezium-postgres
+
+FROM apache/kafka:4.4.0
+COPY --from=plugins /plugins /opt/plugins
+COPY connect.properties /opt/kafka/config/lethe-connect.properties
+CMD ["/opt/kafka/bin/connect-distributed.sh", "/opt/kafka/config/lethe-connect.properties"]

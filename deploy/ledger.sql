@@ -1,0 +1,2 @@
+-- The ledger. POSTGRES_DB creates the source, brew.
+CREATE DATABASE lethe;
