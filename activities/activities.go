@@ -1,0 +1,49 @@
+// Package activities adapts Lethe's steps to Temporal. Each is a thin method
+// over ordinary Go that takes one struct and returns one.
+//
+// Only Lethe's own workflows call them. Their inputs and results stay in
+// Temporal's history, so they hold names and counts, never a value or a secret.
+package activities
+
+import (
+	"context"
+	"time"
+
+	"go.temporal.io/sdk/client"
+
+	"github.com/lethe-cdc/lethe/internal/pipeline"
+)
+
+// Activities holds what the activities depend on.
+type Activities struct {
+	Pipeline *pipeline.Pipeline
+	Temporal client.Client
+	Launcher Launcher
+}
+
+// Launcher starts and stops the workflows that activities look after.
+type Launcher interface {
+	// StartPipeline starts the Pipeline workflow unless it is running.
+	StartPipeline(ctx context.Context) error
+	// StopPipeline ends it, and returns once its consumers have stopped.
+	StopPipeline(ctx context.Context) error
+	// BackfillDue starts a Backfill of the tables that need one, unless one is running.
+	BackfillDue(ctx context.Context) error
+}
+
+// None is the input or result of an activity that has none yet.
+type None struct{}
+
+// Settings are the worker's settings that workflows need.
+type Settings struct {
+	Anonymizers      int           `json:"anonymizers"`
+	Sinks            int           `json:"sinks"`
+	HeartbeatTimeout time.Duration `json:"heartbeat_timeout"`
+}
+
+// ReadSettings gives a workflow the settings, by way of its history, so that a
+// worker with other settings can replay it.
+func (a *Activities) ReadSettings(context.Context, None) (Settings, error) {
+	c := a.Pipeline.Config
+	return Settings{Anonymizers: c.Anonymizers, Sinks: c.Sinks, HeartbeatTimeout: c.HeartbeatTimeout}, nil
+}

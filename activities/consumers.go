@@ -1,0 +1,30 @@
+package activities
+
+import (
+	"context"
+	"errors"
+
+	"github.com/lethe-cdc/lethe/anonymizer"
+	"github.com/lethe-cdc/lethe/internal/sink"
+)
+
+// Replica numbers one of several consumers of a kind, from 0.
+type Replica struct {
+	Number int `json:"number"`
+}
+
+// endless makes an error worth a retry whatever its kind. A consumer comes back
+// by itself once a person has mended the cause, which status shows meanwhile.
+func endless(err error) (None, error) { return None{}, errors.New(err.Error()) }
+
+// Anonymize runs one replica of the anonymizer until it is cancelled.
+func (a *Activities) Anonymize(ctx context.Context, in Replica) (None, error) {
+	p := a.Pipeline
+	return endless(anonymizer.Loop{Config: p.Config, Ledger: p.Ledger, Kafka: p.Kafka, Replica: in.Number}.Run(ctx))
+}
+
+// Sink runs one replica of the sink until it is cancelled.
+func (a *Activities) Sink(ctx context.Context, _ Replica) (None, error) {
+	p := a.Pipeline
+	return endless(sink.Loop{Config: p.Config, Ledger: p.Ledger, Kafka: p.Kafka, Warehouse: p.Warehouse}.Run(ctx))
+}

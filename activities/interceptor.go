@@ -1,0 +1,86 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/interceptor"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/progress"
+)
+
+// Interceptor gives every activity its heartbeat, ends it when the worker
+// stops, and tells Temporal which errors are worth a retry.
+func Interceptor() interceptor.WorkerInterceptor { return &workerInterceptor{} }
+
+type workerInterceptor struct {
+	interceptor.WorkerInterceptorBase
+}
+
+func (*workerInterceptor) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
+	return &inbound{interceptor.ActivityInboundInterceptorBase{Next: next}}
+}
+
+type inbound struct {
+	interceptor.ActivityInboundInterceptorBase
+}
+
+var errWorkerStopping = errors.New("its worker stopped")
+
+func (i *inbound) ExecuteActivity(parent context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
+	if activity.GetInfo(parent).IsLocalActivity {
+		return i.Next.ExecuteActivity(parent, in)
+	}
+	ctx, tracker := progress.Track(parent)
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	finished := make(chan struct{})
+	defer close(finished)
+	go func() {
+		select {
+		case <-activity.GetWorkerStopChannel(parent):
+			cancel(errWorkerStopping)
+		case <-finished:
+		}
+	}()
+	// A heartbeat blocks while Temporal is unreachable, so it has a goroutine of
+	// its own and the work goes on. It stops if the work's loop hangs.
+	var beating sync.Mutex
+	beat := func() {
+		if report, alive := tracker.Read(); alive && beating.TryLock() {
+			defer beating.Unlock()
+			activity.RecordHeartbeat(parent, report)
+		}
+	}
+	go func() {
+		ticker := time.NewTicker(200 * time.Millisecond)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ticker.C:
+				beat()
+			case <-finished:
+				return
+			}
+		}
+	}()
+
+	result, err := i.Next.ExecuteActivity(ctx, in)
+	switch {
+	case err == nil:
+		return result, nil
+	case parent.Err() != nil:
+		return nil, parent.Err()
+	case errors.Is(context.Cause(ctx), errWorkerStopping):
+		return nil, temporal.NewApplicationErrorWithOptions(errWorkerStopping.Error(), "", temporal.ApplicationErrorOptions{
+			NextRetryDelay: 100 * time.Millisecond, Category: temporal.ApplicationErrorCategoryBenign,
+		})
+	}
+	// Only the text goes on: a cause would bring along what it was wrapped to withhold.
+	return nil, temporal.NewApplicationErrorWithOptions(err.Error(), "", temporal.ApplicationErrorOptions{NonRetryable: fault.Permanent(err)})
+}

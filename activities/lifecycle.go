@@ -1,0 +1,112 @@
+package activities
+
+import (
+	"context"
+
+	"github.com/lethe-cdc/lethe/internal/pipeline"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// PreflightInput may name the plan that the caller expects.
+type PreflightInput struct {
+	Digest string `json:"digest,omitempty"`
+}
+
+// StoredPlan refers to a plan in the ledger.
+type StoredPlan struct {
+	Version int64 `json:"version"`
+	Tables  int   `json:"tables"`
+}
+
+// Changed counts what a step had to create or alter.
+type Changed struct {
+	Count int `json:"count"`
+}
+
+// Preflight checks the servers and the policy, and stores the plan.
+func (a *Activities) Preflight(ctx context.Context, in PreflightInput) (StoredPlan, error) {
+	version, plan, err := a.Pipeline.Preflight(ctx, in.Digest)
+	if err != nil {
+		return StoredPlan{}, err
+	}
+	return StoredPlan{Version: version, Tables: len(plan.Tables)}, nil
+}
+
+func (a *Activities) apply(ctx context.Context, stored StoredPlan, step func(context.Context, *schema.Plan) (int, error)) (Changed, error) {
+	plan, err := a.Pipeline.Ledger.Plan(ctx, stored.Version)
+	if err != nil {
+		return Changed{}, err
+	}
+	count, err := step(ctx, plan)
+	return Changed{count}, err
+}
+
+// InitSource sets up the publication and the replica identities.
+func (a *Activities) InitSource(ctx context.Context, in StoredPlan) (Changed, error) {
+	return a.apply(ctx, in, a.Pipeline.Source.Publish)
+}
+
+// InitClickHouse creates the tables and views.
+func (a *Activities) InitClickHouse(ctx context.Context, in StoredPlan) (Changed, error) {
+	return a.apply(ctx, in, a.Pipeline.CreateTables)
+}
+
+// CreateTopics creates the topics.
+func (a *Activities) CreateTopics(ctx context.Context, in StoredPlan) (Changed, error) {
+	return a.apply(ctx, in, a.Pipeline.CreateTopics)
+}
+
+// ActivatePlan puts the plan in force.
+func (a *Activities) ActivatePlan(ctx context.Context, in StoredPlan) (None, error) {
+	return None{}, a.Pipeline.Activate(ctx, in.Version)
+}
+
+// StartPipeline starts the Pipeline workflow unless it is running.
+func (a *Activities) StartPipeline(ctx context.Context, _ None) (None, error) {
+	return None{}, a.Launcher.StartPipeline(ctx)
+}
+
+// BeginSnapshot stops the stream and raises the epoch.
+func (a *Activities) BeginSnapshot(ctx context.Context, in pipeline.Scope) (pipeline.Snapshot, error) {
+	return a.Pipeline.BeginSnapshot(ctx, in)
+}
+
+// StartConnector registers the snapshot's connector and waits for it to run.
+func (a *Activities) StartConnector(ctx context.Context, in pipeline.Snapshot) (None, error) {
+	return None{}, a.Pipeline.StartConnector(ctx, in)
+}
+
+// AwaitSnapshot waits for the snapshot to reach the raw topics.
+func (a *Activities) AwaitSnapshot(ctx context.Context, in pipeline.Snapshot) (pipeline.SnapshotResult, error) {
+	return a.Pipeline.AwaitSnapshot(ctx, in)
+}
+
+// FinishSnapshot waits for the snapshot to reach ClickHouse, and sweeps.
+func (a *Activities) FinishSnapshot(ctx context.Context, in pipeline.Snapshot) (pipeline.SweepResult, error) {
+	return a.Pipeline.FinishSnapshot(ctx, in)
+}
+
+// Settle leaves one connector and one slot.
+func (a *Activities) Settle(ctx context.Context, _ None) (None, error) {
+	return None{}, a.Pipeline.Settle(ctx)
+}
+
+// StopPipeline ends the Pipeline workflow.
+func (a *Activities) StopPipeline(ctx context.Context, _ None) (None, error) {
+	return None{}, a.Launcher.StopPipeline(ctx)
+}
+
+// RemoveCapture removes the connector, its offsets, the slot and the publication.
+func (a *Activities) RemoveCapture(ctx context.Context, _ None) (None, error) {
+	return None{}, a.Pipeline.RemoveCapture(ctx)
+}
+
+// RemoveTopics removes the topics and the consumer groups.
+func (a *Activities) RemoveTopics(ctx context.Context, _ None) (None, error) {
+	return None{}, a.Pipeline.RemoveTopics(ctx)
+}
+
+// DropData drops the ClickHouse tables.
+func (a *Activities) DropData(ctx context.Context, _ None) (None, error) {
+	return None{}, a.Pipeline.DropData(ctx)
+}

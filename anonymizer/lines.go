@@ -1,0 +1,148 @@
+package anonymizer
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/suggest"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// LineOptions configures [Policy.MaskLines].
+type LineOptions struct {
+	// Table is the table of the policy that the events come from.
+	Table string
+	// OnBadLine is told of each line that cannot be read, counted from 1. The
+	// reason never quotes a value. If it is nil, such lines are only counted.
+	OnBadLine func(line int, reason error)
+}
+
+// LineCounts says what became of the lines.
+type LineCounts struct {
+	// Masked events gave a record.
+	Masked int
+	// Skipped events had an op that is not a change of a row.
+	Skipped int
+	// Bad lines could not be read.
+	Bad int
+}
+
+// MaskLines reads one Debezium event a line and writes one clean record a line.
+//
+// With no catalog to consult, the columns are those of each event, and a value
+// that passes through keeps Debezium's encoding. A record's version is that of
+// its line number in epoch 0.
+func (p *Policy) MaskLines(in io.Reader, out io.Writer, opts LineOptions) (LineCounts, error) {
+	var counts LineCounts
+	m, err := p.lineMasker(opts.Table)
+	if err != nil {
+		return counts, err
+	}
+	reader, writer := bufio.NewReaderSize(in, 1<<16), bufio.NewWriterSize(out, 1<<16)
+	var clean output
+	for number := 1; ; number++ {
+		line, readErr := reader.ReadBytes('\n')
+		if readErr != nil && !errors.Is(readErr, io.EOF) {
+			return counts, errors.Join(fmt.Errorf("read line %d: %w", number, readErr), writer.Flush())
+		}
+		clean.reset()
+		switch result, err := m.maskLine(&clean, bytes.TrimSpace(line), number); {
+		case err != nil:
+			counts.Bad++
+			if opts.OnBadLine != nil {
+				opts.OnBadLine(number, err)
+			}
+		case result == masked:
+			counts.Masked++
+			for _, r := range clean.records {
+				// A failed write sticks, and Flush reports it.
+				_, _ = writer.Write(r.value)
+				_ = writer.WriteByte('\n')
+			}
+		case result != ignored:
+			counts.Skipped++
+		}
+		// Flush before waiting for input, so that a live pipe is not held up.
+		if reader.Buffered() == 0 {
+			if err := writer.Flush(); err != nil || readErr != nil {
+				return counts, err
+			}
+		}
+	}
+}
+
+// lineMasker is a masker that learns its columns from the events.
+type lineMasker struct {
+	*masker
+	policy *tablePolicy
+	strict bool
+	// refusal is why the current event may not pass.
+	refusal error
+}
+
+// assumedKey is the column that a delete marker falls back on when it does not
+// carry the whole row. Without a catalog, no other can be known to be a key.
+const assumedKey = "id"
+
+func (p *Policy) lineMasker(table string) (*lineMasker, error) {
+	var known []string
+	for _, t := range p.tables {
+		known = append(known, strings.TrimPrefix(t.name.text, schema.DefaultSchema+"."))
+	}
+	i := slices.Index(known, strings.TrimPrefix(table, schema.DefaultSchema+"."))
+	if i < 0 {
+		return nil, fault.New(suggest.For(table, known), "%s has no table %q", p.file, table)
+	}
+	base, err := newMasker(&schema.Table{Name: table}, p.salt)
+	m := &lineMasker{masker: base, policy: p.tables[i], strict: p.strict}
+	m.discover = m.learn
+	return m, err
+}
+
+// learn adds a column on first sight, unless the policy keeps it out.
+func (m *lineMasker) learn(name string) int {
+	rule := rulePassthrough
+	if f := m.policy.field(name); f != nil {
+		rule = f.rule
+	} else if m.strict {
+		m.refusal = unreadable(fmt.Sprintf("column %q has no rule, and the policy is strict", name))
+		return -1
+	}
+	if rule == ruleDrop {
+		return -1
+	}
+	if slices.Contains(schema.ColumnNames(schema.Metadata()), name) {
+		m.refusal = unreadable(fmt.Sprintf("column %q has the name of a field that Lethe adds, so it must be dropped", name))
+		return -1
+	}
+	return m.addColumn(schema.Column{
+		Name: name, Rule: schema.Rule{Name: rule},
+		Source: schema.Type{Kind: untyped}, Stored: schema.Type{Kind: schema.Text, Nullable: true},
+	})
+}
+
+func (m *lineMasker) maskLine(out *output, line []byte, number int) (outcome, error) {
+	m.refusal, m.key = nil, m.key[:0]
+	if err := m.decode(line); err != nil {
+		return ignored, err
+	}
+	// A masked column must be known even if no event has had it, so that its absence is noticed.
+	for _, f := range m.policy.fields {
+		if m.event.op != 0 && rules[f.rule].mask != nil && m.fields.Index([]byte(f.column.text)) < 0 {
+			m.learn(f.column.text)
+		}
+	}
+	if m.refusal != nil {
+		return ignored, m.refusal
+	}
+	if i := m.fields.Index([]byte(assumedKey)); i >= 0 && m.event.op == 'd' && m.event.before.values[i] != nil {
+		m.key = append(m.key, i)
+	}
+	return m.maskDecoded(out, position{offset: int64(number)})
+}

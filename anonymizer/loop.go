@@ -1,0 +1,227 @@
+package anonymizer
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/lethe-cdc/lethe/internal/config"
+	"github.com/lethe-cdc/lethe/internal/kafka"
+	"github.com/lethe-cdc/lethe/internal/ledger"
+	"github.com/lethe-cdc/lethe/internal/names"
+	"github.com/lethe-cdc/lethe/internal/progress"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+const batchRecords = 20_000
+
+// Loop is one replica of the anonymizer, as a worker runs it.
+//
+// It writes a batch's clean records and commits its raw offsets in one Kafka
+// transaction. Compaction keeps a key's last record, not its highest version,
+// so a replica that stalls and wakes must not write: the transaction fences it.
+type Loop struct {
+	Config  *config.Config
+	Ledger  *ledger.Ledger
+	Kafka   *kafka.Cluster
+	Replica int
+}
+
+// Run consumes until ctx ends or something fails. It finishes and commits the
+// batch in hand before it returns ctx's error.
+func (l Loop) Run(ctx context.Context) error {
+	for {
+		if err := l.runPlan(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// session is the loop's state under one plan.
+type session struct {
+	Loop
+	version  int64
+	transact *kgo.GroupTransactSession
+	byTopic  map[string]*stream
+	batch    batch
+}
+
+// stream is one table's way from its raw topic to its clean one.
+type stream struct {
+	*masker
+	partitioner *kafka.Partitioner
+	// floor is the epoch of the table's last snapshot, which supersedes earlier events.
+	floor int
+}
+
+// batch is what one poll's events came to.
+type batch struct {
+	out        output
+	records    []kgo.Record
+	unreadable []ledger.Quarantined
+	needs      []ledger.Need
+	counts     progress.Counts
+}
+
+// runPlan returns nil when another plan has come into force.
+func (l Loop) runPlan(ctx context.Context) error {
+	plan, state, err := l.Ledger.Current(ctx)
+	if err != nil {
+		return err
+	}
+	s := &session{Loop: l, version: state.PlanVersion}
+	if err := s.compile(ctx, plan); err != nil {
+		return err
+	}
+	name := l.Config.Name
+	s.transact, err = kgo.NewGroupTransactSession(l.Kafka.GroupOptions(name.AnonymizerGroup(), plan.RawTopics(), l.Config.SessionTimeout,
+		kgo.TransactionalID(name.TransactionalID(l.Replica)), kgo.TransactionTimeout(kafka.BatchTimeout), kgo.MaxBufferedRecords(4*batchRecords))...)
+	if err != nil {
+		return fmt.Errorf("join the anonymizer's group: %w", err)
+	}
+	defer s.transact.Close()
+	// Taking the identity now aborts what a dead predecessor left open, which
+	// would otherwise hold back the group's offsets and the sink.
+	if _, _, err := s.transact.Client().ProducerID(ctx); err != nil {
+		return fmt.Errorf("take the anonymizer's transactional id: %w", err)
+	}
+	return kafka.Consume(ctx, s.transact.Client(), batchRecords, s.process)
+}
+
+func (s *session) compile(ctx context.Context, plan *schema.Plan) error {
+	salt, err := s.Ledger.Salt(ctx, plan.Salt)
+	if err != nil {
+		return err
+	}
+	snapshots, err := s.Ledger.Snapshots(ctx)
+	if err != nil {
+		return err
+	}
+	clean, err := s.Kafka.EndOffsets(ctx, plan.CleanTopics()...)
+	if err != nil {
+		return err
+	}
+	s.byTopic = map[string]*stream{}
+	for i := range plan.Tables {
+		table := &plan.Tables[i]
+		if len(clean[table.CleanTopic]) == 0 {
+			return fmt.Errorf("topic %s is missing; run `lethe provision`", table.CleanTopic)
+		}
+		m, err := newMasker(table, salt)
+		if err != nil {
+			return err
+		}
+		s.byTopic[table.RawTopic] = &stream{m, kafka.NewPartitioner(len(clean[table.CleanTopic])), snapshots[table.Name].Epoch}
+	}
+	return nil
+}
+
+func (s *session) process(ctx context.Context, fetches kgo.Fetches) (more bool, err error) {
+	// Read after the poll, the ledger is at least as new as the events.
+	state, err := s.Ledger.State(ctx)
+	if err != nil || state.PlanVersion != s.version {
+		return false, err
+	}
+	b := &s.batch
+	b.out.reset()
+	*b = batch{out: b.out, records: b.records[:0]}
+	if fetches.NumRecords() > 0 {
+		fetches.EachPartition(func(p kgo.FetchTopicPartition) {
+			for _, r := range p.Records {
+				b.add(s.byTopic[p.Topic], r)
+			}
+		})
+		if err := s.record(ctx); err != nil {
+			return false, err
+		}
+		if err := s.commit(ctx); err != nil {
+			return false, err
+		}
+	}
+	kafka.Report(ctx, s.transact.Client(), b.counts)
+	return true, nil
+}
+
+func (b *batch) add(s *stream, r *kgo.Record) {
+	if r.Attrs.IsControl() {
+		return
+	}
+	epoch, err := epochOf(r, s.floor)
+	if epoch < s.floor {
+		return
+	}
+	first, result := len(b.out.records), ignored
+	if err == nil {
+		result, err = s.mask(&b.out, r.Value, position{epoch, r.Offset})
+	}
+	switch {
+	case err != nil:
+		b.counts.Quarantined++
+		b.unreadable = append(b.unreadable, ledger.Quarantined{
+			Table: s.table.Name, Topic: r.Topic, Partition: r.Partition, Offset: r.Offset,
+			Epoch: epoch, Reason: err.Error(), Snapshot: s.event.op == 'r',
+		})
+	case result == masked:
+		b.counts.Records++
+	case result == skipped:
+		b.counts.Skipped++
+	case result == truncated:
+		// A truncate reaches one partition, and has no order against the others.
+		b.needs = append(b.needs, ledger.Need{Tables: []string{s.table.Name}, Reason: "it was truncated in the source", Epoch: &epoch, Automatic: true})
+	}
+	for _, c := range b.out.records[first:] {
+		b.records = append(b.records, kgo.Record{Topic: s.table.CleanTopic, Partition: s.partitioner.Partition(c.key), Key: c.key, Value: c.value})
+	}
+}
+
+// epochOf returns the epoch that the connector stamped on r, or else fallback.
+func epochOf(r *kgo.Record, fallback int) (int, error) {
+	for _, h := range r.Headers {
+		if h.Key == names.EpochHeader {
+			epoch, err := strconv.Atoi(string(h.Value))
+			if err != nil || epoch < 0 || epoch > schema.MaxEpoch {
+				return fallback, errBadEpoch
+			}
+			return epoch, nil
+		}
+	}
+	return fallback, nil
+}
+
+// record writes the batch's findings to the ledger. That precedes the commit,
+// so that a crash repeats them rather than loses them.
+func (s *session) record(ctx context.Context) error {
+	for _, need := range s.batch.needs {
+		if err := s.Ledger.MarkDue(ctx, need); err != nil {
+			return err
+		}
+	}
+	return s.Ledger.Quarantine(ctx, s.batch.unreadable)
+}
+
+func (s *session) commit(ctx context.Context) error {
+	if err := s.transact.Begin(); err != nil {
+		return fmt.Errorf("begin a Kafka transaction: %w", err)
+	}
+	first := kgo.AbortingFirstErrPromise(s.transact.Client())
+	for i := range s.batch.records {
+		s.transact.Produce(ctx, &s.batch.records[i], first.Promise())
+	}
+	if err := s.transact.Client().Flush(ctx); err != nil {
+		return fmt.Errorf("write clean records: %w", err)
+	}
+	produceErr := first.Err()
+	committed, err := s.transact.End(ctx, kgo.TransactionEndTry(produceErr == nil))
+	switch {
+	case produceErr != nil:
+		return fmt.Errorf("write clean records: %w", produceErr)
+	case err != nil:
+		return fmt.Errorf("commit a Kafka transaction: %w", err)
+	case !committed:
+		// The group rebalanced, and the session has gone back to what was committed.
+		s.batch.counts = progress.Counts{}
+	}
+	return nil
+}

@@ -1,0 +1,170 @@
+package anonymizer
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/names"
+	"github.com/lethe-cdc/lethe/internal/suggest"
+)
+
+// Policy is a masking policy that is well-formed. Whether it fits the source
+// is for [Policy.Resolve] to say.
+type Policy struct {
+	file   string
+	salt   string
+	strict bool
+	tables []*tablePolicy
+}
+
+type tablePolicy struct {
+	name        word
+	targetTopic word
+	fields      []fieldPolicy
+}
+
+type fieldPolicy struct {
+	column word
+	rule   string
+}
+
+// Salt returns the salt, with its variables filled in. It is a secret.
+func (p *Policy) Salt() string { return p.salt }
+
+// LoadPolicy reads a policy file, taking its variables from the environment.
+// The error lists every mistake in it, with its line and a remedy.
+func LoadPolicy(file string) (*Policy, error) {
+	text, err := os.ReadFile(file)
+	if err != nil {
+		return nil, fault.New("name the policy with --policy or LETHE_POLICY", "read the policy: %v", err)
+	}
+	return parsePolicy(file, text, os.LookupEnv)
+}
+
+func parsePolicy(file string, text []byte, lookupEnv func(string) (string, bool)) (*Policy, error) {
+	r := &report{file: file}
+	root := r.document(text)
+	if root == nil {
+		return nil, r.problems
+	}
+	p := &Policy{file: file}
+	var salt word
+	r.known(root, "the policy", keys{
+		"salt":   r.text(&salt),
+		"strict": r.flag(&p.strict),
+		"tables": func(_ word, tables *yaml.Node) {
+			r.entries(tables, "tables", func(name word, table *yaml.Node) {
+				p.tables = append(p.tables, r.table(name, table))
+			})
+		},
+	})
+	p.salt = r.salt(salt, lookupEnv)
+	if len(p.tables) == 0 {
+		r.add(root.Line, "list the tables to copy under `tables:`", "the policy names no table")
+	}
+	if err := r.problems.Err(); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+var yamlError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
+
+// document returns the root of the file's only YAML document, or nil.
+func (r *report) document(text []byte) *yaml.Node {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	var first, second yaml.Node
+	err := decoder.Decode(&first)
+	if errors.Is(err, io.EOF) {
+		r.add(1, "give it a `salt:` and `tables:`", "the policy is empty")
+		return nil
+	}
+	if err == nil {
+		if err = decoder.Decode(&second); errors.Is(err, io.EOF) || err == nil && empty(second.Content[0]) {
+			return first.Content[0]
+		}
+	}
+	if err == nil {
+		r.add(second.Line, "remove the `---` and join the two parts", "the file holds a second document, which would be ignored")
+		return nil
+	}
+	line, cause := 1, "it cannot be read"
+	// An unknown anchor is quoted in the message, and may be a salt that starts with *.
+	if m := yamlError.FindStringSubmatch(err.Error()); m != nil && !strings.Contains(m[2], "anchor") {
+		number, _ := strconv.Atoi(m[1])
+		line, cause = max(1, number), m[2]
+	}
+	r.add(line, "save it as UTF-8, indent with spaces, not tabs, and put quotes around a value with special characters", "this is not YAML: %s", cause)
+	return nil
+}
+
+var variable = regexp.MustCompile(`\$\{([A-Za-z_][A-Za-z0-9_]*)\}`)
+
+// looksLikeVariable matches what would otherwise become a guessable salt.
+var looksLikeVariable = regexp.MustCompile(`\$\{|^\$[A-Z_][A-Z0-9_]*$`)
+
+func (r *report) salt(salt word, lookupEnv func(string) (string, bool)) string {
+	if salt.line == 0 {
+		r.add(1, "add a line such as `salt: ${ANONYMIZE_SALT}`", "the policy has no salt")
+	}
+	if looksLikeVariable.MatchString(variable.ReplaceAllString(salt.text, "")) {
+		r.add(salt.line, "write a variable exactly as ${NAME}", "the salt looks like a variable, but is not one")
+	}
+	before := len(r.problems)
+	expanded := variable.ReplaceAllStringFunc(salt.text, func(reference string) string {
+		name := variable.FindStringSubmatch(reference)[1]
+		value, _ := lookupEnv(name)
+		if value == "" {
+			r.add(salt.line, "export it before you run Lethe", "the variable %s is unset or empty", name)
+		}
+		return value
+	})
+	if salt.text != "" && len(r.problems) == before && strings.TrimSpace(expanded) == "" {
+		r.add(salt.line, "use a long random text", "the salt is blank")
+	}
+	return expanded
+}
+
+func (r *report) table(name word, node *yaml.Node) *tablePolicy {
+	t := &tablePolicy{name: name}
+	r.known(node, "table "+name.text, keys{
+		"target_topic": r.text(&t.targetTopic),
+		"fields": func(_ word, fields *yaml.Node) {
+			r.entries(fields, "the fields of "+name.text, func(column word, value *yaml.Node) {
+				t.fields = append(t.fields, fieldPolicy{column, r.rule(column, value)})
+			})
+		},
+	})
+	if topic := t.targetTopic; topic.text != "" && !names.ValidTopic(topic.text) {
+		r.add(topic.line, "use only letters, digits, dots, _ and -", "%q is not a Kafka topic name", topic.text)
+	}
+	return t
+}
+
+func (r *report) rule(column word, value *yaml.Node) string {
+	name := strings.ToLower(value.Value)
+	if value.Kind != yaml.ScalarNode || name == "" {
+		r.add(column.line, suggest.For("", ruleNames()), "%s has no rule", column.text)
+	} else if _, ok := rules[name]; !ok {
+		r.add(column.line, suggest.For(name, ruleNames()), "unknown rule %q for %s", value.Value, column.text)
+	}
+	return name
+}
+
+// field returns what the policy says of a column, or nil.
+func (t *tablePolicy) field(column string) *fieldPolicy {
+	for i, f := range t.fields {
+		if f.column.text == column {
+			return &t.fields[i]
+		}
+	}
+	return nil
+}

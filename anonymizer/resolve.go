@@ -1,0 +1,143 @@
+package anonymizer
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/lethe-cdc/lethe/internal/names"
+	"github.com/lethe-cdc/lethe/internal/suggest"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// Resolve checks the policy against the source's catalog and returns the plan
+// of a pipeline, without its salt's fingerprint. The error lists every misfit,
+// with its line and a remedy.
+func (p *Policy) Resolve(pipeline string, catalog schema.Catalog) (*schema.Plan, error) {
+	r := &resolver{report: report{file: p.file}, policy: p, pipeline: names.Pipeline(pipeline), claimed: map[string]string{}}
+	plan := &schema.Plan{Pipeline: pipeline}
+	for _, t := range p.tables {
+		source := catalog.Table(t.name.text)
+		switch {
+		case source == nil:
+			var known []string
+			for _, s := range catalog {
+				known = append(known, s.Name.String())
+			}
+			r.add(t.name.line, suggest.For(t.name.text, known), "the source has no table %q", t.name.text)
+		case plan.Table(source.Name.String()) != nil:
+			r.add(t.name.line, "keep one of them", "table %s is in the policy twice", source.Name)
+		default:
+			plan.Tables = append(plan.Tables, r.resolveTable(t, source))
+		}
+	}
+	if err := r.problems.Err(); err != nil {
+		return nil, err
+	}
+	// Reordering the file changes nothing.
+	slices.SortFunc(plan.Tables, func(a, b schema.Table) int { return strings.Compare(a.Name, b.Name) })
+	return plan, nil
+}
+
+type resolver struct {
+	report
+	policy   *Policy
+	pipeline names.Pipeline
+	// claimed maps each topic and ClickHouse name to the table that uses it.
+	claimed map[string]string
+}
+
+func (r *resolver) resolveTable(t *tablePolicy, source *schema.SourceTable) schema.Table {
+	name := source.Name.String()
+	table := schema.Table{
+		Name:       name,
+		Source:     source.Name,
+		RawTopic:   r.pipeline.RawTopic(source.Name.Schema, source.Name.Table),
+		CleanTopic: r.pipeline.CleanTopic(name),
+		Target:     strings.ReplaceAll(name, ".", "_"),
+		Key:        source.Key,
+	}
+	topicLine := t.name.line
+	if t.targetTopic.text != "" {
+		table.CleanTopic, topicLine = t.targetTopic.text, t.targetTopic.line
+	}
+	if strings.HasPrefix(table.CleanTopic, r.pipeline.TopicPrefix()+".") {
+		r.add(topicLine, "choose another target_topic", "topics under %s hold raw data", r.pipeline.TopicPrefix())
+	}
+	// Kafka refuses two topics that differ only in dots and underscores.
+	r.claim(name, "topic "+strings.ReplaceAll(table.CleanTopic, "_", "."), topicLine, "give one of them another target_topic")
+	const separate = "copy one of them in a pipeline of its own"
+	r.claim(name, "topic "+strings.ReplaceAll(table.RawTopic, "_", "."), t.name.line, separate)
+	r.claim(name, "the ClickHouse name "+table.Target, t.name.line, separate)
+	r.claim(name, "the ClickHouse name "+table.View(), t.name.line, separate)
+
+	if len(source.Key) == 0 {
+		r.add(t.name.line, "add one, or leave the table out", "table %s has no primary key, so its rows cannot be told apart", name)
+	}
+	for _, c := range source.Columns {
+		table.Columns = append(table.Columns, r.resolveColumn(t, c, slices.Contains(source.Key, c.Name)))
+	}
+	for _, f := range t.fields {
+		r.column(&table, f.column)
+	}
+	return table
+}
+
+// column returns the column that the policy names, or reports that it is not there.
+func (r *resolver) column(table *schema.Table, name word) *schema.Column {
+	column := table.Column(name.text)
+	if column == nil {
+		r.add(name.line, suggest.For(name.text, schema.ColumnNames(table.Columns)), "table %s has no column %q", table.Name, name.text)
+	}
+	return column
+}
+
+func (r *resolver) claim(table, resource string, line int, remedy string) {
+	if other, taken := r.claimed[resource]; taken {
+		r.add(line, remedy, "tables %s and %s would share %s", other, table, resource)
+	}
+	r.claimed[resource] = table
+}
+
+func (r *resolver) resolveColumn(t *tablePolicy, c schema.SourceColumn, key bool) schema.Column {
+	place := t.name.text + "." + c.Name
+	name, line := rulePassthrough, t.name.line
+	if f := t.field(c.Name); f != nil {
+		name, line = f.rule, f.column.line
+	} else if r.policy.strict {
+		r.add(line, "add `"+c.Name+": passthrough` under fields if it is not personal, or another rule if it is",
+			"%s has no rule, and the policy is strict", place)
+	}
+	rule := rules[name]
+	column := schema.Column{Name: c.Name, Position: c.Position, Source: c.Type, Rule: schema.Rule{Name: name}}
+
+	leaveOut := "add `" + c.Name + ": drop` under fields"
+	switch {
+	case key && !rule.unique:
+		r.add(line, useInstead(c.Type.Kind, true), "%s is part of the key, and %s would make different rows look the same", place, name)
+	case name == ruleDrop:
+		return column
+	case key && (c.Type.Kind == "" || c.Type.Array):
+		r.add(line, "leave the table out", "%s is part of the key, and Lethe cannot key rows by its type %s", place, c.Declared)
+	case c.Type.Kind == "":
+		r.add(line, leaveOut, "%s has the type %s, which Lethe cannot carry", place, c.Declared)
+	case c.Generated:
+		r.add(line, leaveOut, "%s is a generated column, whose changes Postgres does not stream", place)
+	case slices.Contains(schema.ColumnNames(schema.Metadata()), c.Name):
+		r.add(line, leaveOut, "%s has the name of a field that Lethe adds to every record", place)
+	case !rule.accepts(c.Type.Kind):
+		r.add(line, useInstead(c.Type.Kind, key), "%s does not fit %s, whose type is %s", name, place, c.Declared)
+	}
+	column.Stored = c.Type
+	if rule.mask != nil {
+		column.Stored = schema.Type{Kind: schema.Text, Array: c.Type.Array, Nullable: c.Type.Nullable}
+	}
+	return column
+}
+
+// useInstead lists the rules that would fit a column.
+func useInstead(kind schema.Kind, key bool) string {
+	fitting := slices.DeleteFunc(ruleNames(), func(name string) bool {
+		return !rules[name].accepts(kind) || key && !rules[name].unique
+	})
+	return "use one of: " + strings.Join(fitting, ", ")
+}

@@ -1,0 +1,154 @@
+package anonymizer
+
+import (
+	"bytes"
+	"encoding/base64"
+	"strconv"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/lethe-cdc/lethe/internal/record"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// The years 1 to 9999, which RFC 3339 and ClickHouse both hold.
+const (
+	minMicros = -62135596800 * 1_000_000
+	maxMicros = 253402300800*1_000_000 - 1
+)
+
+// How Debezium writes Postgres's infinite dates and timestamps.
+const (
+	infiniteMicros         = 9223372036825200000
+	negativeInfiniteMicros = -9223372036832400000
+	infiniteDays           = -2147472692
+	negativeInfiniteDays   = -2147472691
+)
+
+// untyped is the kind of every column when there is no catalog.
+const untyped schema.Kind = "untyped"
+
+// text returns the text of a value that is not NULL, given in the encoding of
+// Lethe's connector config. It reports false if raw is not a value of the
+// type, or is one that ClickHouse would store wrongly. The result is good
+// until the next call.
+func (m *masker) text(t schema.Type, raw []byte) ([]byte, bool) {
+	quoted := raw[0] == '"'
+	text := record.Text(&m.unescaped, raw)
+	ok := false
+	switch t.Kind {
+	case schema.Text, schema.Literal, schema.JSON, schema.Numeric:
+		return text, quoted
+	case untyped:
+		return text, raw[0] != '{' && raw[0] != '['
+	case schema.Bool:
+		return text, raw[0] == 't' || raw[0] == 'f'
+	case schema.Int16:
+		return text, fitsInteger(raw, 16)
+	case schema.Int32:
+		return text, fitsInteger(raw, 32)
+	case schema.Int64:
+		return text, fitsInteger(raw, 64)
+	case schema.Decimal:
+		return text, quoted && record.FitsDecimal(text, t.Precision, t.Scale)
+	case schema.UUID:
+		_, err := uuid.ParseBytes(text)
+		return text, quoted && len(text) == 36 && err == nil
+	case schema.Bytes:
+		var err error
+		m.converted, err = base64.StdEncoding.AppendDecode(m.converted[:0], text)
+		return text, quoted && err == nil
+	case schema.Float32, schema.Float64:
+		m.converted, ok = record.AppendFloat(m.converted[:0], t.Kind, text)
+	case schema.Time:
+		micros, err := strconv.ParseInt(string(raw), 10, 64)
+		if ok = err == nil && 0 <= micros && micros <= record.MicrosPerDay; ok {
+			m.converted = record.AppendClock(m.converted[:0], micros)
+		}
+	case schema.Date:
+		var micros int64
+		if micros, ok = dateMicros(raw); ok {
+			m.converted = record.AppendDate(m.converted[:0], time.UnixMicro(micros).UTC())
+		}
+	case schema.Timestamp, schema.TimestampTZ:
+		var micros int64
+		if micros, ok = timestampMicros(text, quoted); ok {
+			m.converted = record.AppendTimestamp(m.converted[:0], micros)
+		}
+	}
+	return m.converted, ok
+}
+
+func fitsInteger(raw []byte, bits int) bool {
+	_, err := strconv.ParseInt(string(raw), 10, bits)
+	return err == nil
+}
+
+// dateMicros and timestampMicros turn infinity into the last or first instant
+// that ClickHouse holds, which sorts the same way.
+func dateMicros(raw []byte) (int64, bool) {
+	days, err := strconv.ParseInt(string(raw), 10, 32)
+	switch days {
+	case infiniteDays:
+		return maxMicros, true
+	case negativeInfiniteDays:
+		return minMicros, true
+	}
+	return days * record.MicrosPerDay, err == nil && minMicros/record.MicrosPerDay <= days && days < (maxMicros+1)/record.MicrosPerDay
+}
+
+func timestampMicros(text []byte, quoted bool) (int64, bool) {
+	var micros int64
+	var err error
+	switch {
+	case !quoted:
+		micros, err = strconv.ParseInt(string(text), 10, 64)
+	case string(text) == "infinity":
+		micros = infiniteMicros
+	case string(text) == "-infinity":
+		micros = negativeInfiniteMicros
+	default:
+		var t time.Time
+		err = t.UnmarshalText(text)
+		micros = t.UnixMicro()
+	}
+	switch micros {
+	case infiniteMicros:
+		return maxMicros, true
+	case negativeInfiniteMicros:
+		return minMicros, true
+	}
+	return micros, err == nil && minMicros <= micros && micros <= maxMicros
+}
+
+const placeholder = "__debezium_unavailable_value"
+
+// placeholders holds each form in which Debezium says that an update did not
+// carry a large (TOAST) value: as text, bytes, hstore, and arrays of those, of
+// UUIDs and of numbers.
+var placeholders = func() map[string]bool {
+	asText := strconv.Quote(placeholder)
+	asBytes := strconv.Quote(base64.StdEncoding.EncodeToString([]byte(placeholder)))
+	asMap := "{" + asText + ":" + asText + "}"
+	var asNumbers []byte
+	for _, c := range []byte(placeholder) {
+		asNumbers = strconv.AppendInt(append(asNumbers, ','), int64(c), 10)
+	}
+	return map[string]bool{
+		asText: true, asBytes: true, asMap: true, strconv.Quote(asMap): true,
+		"[" + asText + "]": true, "[" + asBytes + "]": true, "[" + string(asNumbers[1:]) + "]": true,
+		`["b68a35a7-17ad-35b3-af2a-ae46edb4545a"]`: true,
+	}
+}()
+
+func unavailable(raw []byte) bool {
+	if len(raw) < len(placeholder) || len(raw) > 256 {
+		return false
+	}
+	if raw[0] != '"' {
+		// No form holds white space, but a file may have it between the elements.
+		return placeholders[string(bytes.Join(bytes.Fields(raw), nil))]
+	}
+	return (raw[1] == '_' || raw[1] == 'X' || raw[1] == '{') && placeholders[string(raw)]
+}

@@ -1,0 +1,92 @@
+package anonymizer
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/suggest"
+)
+
+// A report gathers the problems of one policy file, each with its line.
+type report struct {
+	file     string
+	problems fault.List
+}
+
+func (r *report) add(line int, remedy, format string, args ...any) {
+	r.problems.Add(remedy, "%s:%d: %s", r.file, line, fmt.Sprintf(format, args...))
+}
+
+// word is a name from the policy and the line that it is on.
+type word struct {
+	text string
+	line int
+}
+
+func resolved(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}
+
+func empty(node *yaml.Node) bool { return node.Tag == "!!null" }
+
+// entries visits the keys of a mapping in order. An empty value is an empty
+// mapping. A repeated key is a problem, since YAML would let the last one win.
+func (r *report) entries(node *yaml.Node, what string, visit func(key word, value *yaml.Node)) {
+	if empty(node) {
+		return
+	}
+	if node.Kind != yaml.MappingNode {
+		r.add(node.Line, "write one `name: value` a line, indented under it, with a space after the colon", "%s must be a list of names and values", what)
+		return
+	}
+	firstLine := map[string]int{}
+	for i := 0; i < len(node.Content); i += 2 {
+		key := word{resolved(node.Content[i]).Value, node.Content[i].Line}
+		if line, repeated := firstLine[key.text]; repeated {
+			r.add(key.line, "keep one of them", "%q is in %s twice, first on line %d", key.text, what, line)
+			continue
+		}
+		firstLine[key.text] = key.line
+		visit(key, resolved(node.Content[i+1]))
+	}
+}
+
+// keys says how to read each key that a mapping may have.
+type keys map[string]func(key word, value *yaml.Node)
+
+func (r *report) known(node *yaml.Node, what string, read keys) {
+	r.entries(node, what, func(key word, value *yaml.Node) {
+		if readKey, ok := read[key.text]; ok {
+			readKey(key, value)
+			return
+		}
+		r.add(key.line, suggest.For(key.text, slices.Sorted(maps.Keys(read))), "unknown key %q in %s", key.text, what)
+	})
+}
+
+// text reads a single value into into.
+func (r *report) text(into *word) func(word, *yaml.Node) {
+	return func(key word, value *yaml.Node) {
+		into.line = key.line
+		if value.Kind != yaml.ScalarNode || empty(value) || value.Value == "" {
+			r.add(key.line, "write it after the colon", "%s needs a single value", key.text)
+			return
+		}
+		into.text = value.Value
+	}
+}
+
+func (r *report) flag(into *bool) func(word, *yaml.Node) {
+	return func(key word, value *yaml.Node) {
+		if empty(value) || value.Decode(into) != nil {
+			r.add(key.line, "write true or false", "%s is neither true nor false", key.text)
+		}
+	}
+}

@@ -1,0 +1,241 @@
+// Package connectors talks to Kafka Connect, and builds the configs of the
+// connectors that Lethe runs there.
+package connectors
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/progress"
+)
+
+// Client is a Kafka Connect cluster. Connect applies changes in the background;
+// the methods that say so wait for them.
+type Client struct {
+	base *url.URL
+	http *http.Client
+}
+
+// NewClient returns a client of the REST API at address.
+func NewClient(address string) (*Client, error) {
+	base, err := url.Parse(address)
+	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
+		return nil, fault.New("write it as http://host:8083", "LETHE_CONNECT_URL is not an HTTP address")
+	}
+	// Connect itself gives up on a request after 90 seconds.
+	return &Client{base: base, http: &http.Client{Timeout: 100 * time.Second}}, nil
+}
+
+// refusal is an answer of Connect's other than success.
+type refusal struct {
+	status  int
+	message string
+}
+
+func (r *refusal) Error() string {
+	return fmt.Sprintf("Kafka Connect answered %d: %s", r.status, r.message)
+}
+
+func answered(err error, status int) bool {
+	r, ok := errors.AsType[*refusal](err)
+	return ok && r.status == status
+}
+
+// call sends a request, and repeats it while Connect is rebalancing.
+func (c *Client) call(ctx context.Context, method, path string, body Config, into any) error {
+	var last error
+	start := time.Now()
+	err := progress.Until(ctx, func() (bool, error) {
+		last = c.callOnce(ctx, method, path, body, into)
+		if answered(last, http.StatusConflict) && time.Since(start) < 30*time.Second {
+			return false, nil
+		}
+		return true, last
+	})
+	if err != nil {
+		return fmt.Errorf("%s %s: %w", method, path, err)
+	}
+	return nil
+}
+
+func (c *Client) callOnce(ctx context.Context, method, path string, body Config, into any) error {
+	var payload []byte
+	if body != nil {
+		payload, _ = json.Marshal(body) // A map of strings always marshals.
+	}
+	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(c.base.String(), "/")+path, bytes.NewReader(payload))
+	if err != nil {
+		return errors.New("the request is malformed") // The error would repeat the URL.
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := c.http.Do(request)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return fmt.Errorf("reach Kafka Connect at %s: %w", c.base.Host, failure.Err)
+	} else if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode >= 300 {
+		var answer struct{ Message string }
+		_ = json.NewDecoder(io.LimitReader(response.Body, 1<<16)).Decode(&answer) // The status alone will do.
+		return &refusal{response.StatusCode, body.redact(answer.Message)}
+	}
+	if into == nil {
+		return nil
+	}
+	return json.NewDecoder(response.Body).Decode(into)
+}
+
+// CheckPlugin tests that Connect has the plugin of a connector class.
+func (c *Client) CheckPlugin(ctx context.Context, class string) error {
+	var plugins []struct{ Class string }
+	if err := c.call(ctx, http.MethodGet, "/connector-plugins", nil, &plugins); err != nil {
+		return err
+	}
+	if !slices.Contains(plugins, struct{ Class string }{class}) {
+		return fault.New("put Debezium 3.7's connector on its plugin.path and restart it", "Kafka Connect lacks the plugin %s", class)
+	}
+	return nil
+}
+
+// Names returns the names of all connectors.
+func (c *Client) Names(ctx context.Context) ([]string, error) {
+	var names []string
+	return names, c.call(ctx, http.MethodGet, "/connectors", nil, &names)
+}
+
+func path(name, rest string) string { return "/connectors/" + url.PathEscape(name) + rest }
+
+// Apply creates a connector or updates its config, and reports whether that
+// changed anything. A stopped connector stays stopped.
+func (c *Client) Apply(ctx context.Context, config Config) (changed bool, err error) {
+	name := config["name"]
+	var present Config
+	err = c.call(ctx, http.MethodGet, path(name, "/config"), nil, &present)
+	if err != nil && !answered(err, http.StatusNotFound) || maps.Equal(present, config) {
+		return false, err
+	}
+	err = c.call(ctx, http.MethodPut, path(name, "/config"), config, nil)
+	if r, ok := errors.AsType[*refusal](err); ok && r.status == http.StatusBadRequest {
+		return false, fault.New("check that Connect can reach and log in to the source", "Kafka Connect refused connector %s: %s", name, r.message)
+	}
+	return err == nil, err
+}
+
+// The states of a connector or task that Lethe tells apart. Missing is its own:
+// Connect has no such connector.
+const (
+	Running = "RUNNING"
+	Failed  = "FAILED"
+	Stopped = "STOPPED"
+	Missing = "MISSING"
+	// Unassigned is also the state of a running connector that has no task yet.
+	Unassigned = "UNASSIGNED"
+)
+
+// Status is the state of a connector and its tasks, taken together.
+type Status struct {
+	Name string `json:"name"`
+	// State is Running only if the connector and all its tasks are.
+	State string `json:"state"`
+	// Failure names the exceptions that failed it. Their messages may quote
+	// rows, and so stay in Connect's log.
+	Failure string `json:"failure,omitempty"`
+	tasks   int
+}
+
+var exceptionClass = regexp.MustCompile(`(?m)^(?:Caused by: )?(?:(?:org|io|java|javax|com)\.[a-z0-9.]+)([A-Z]\w*(?:Exception|Error))\b`)
+
+// Status returns the state of a connector.
+func (c *Client) Status(ctx context.Context, name string) (Status, error) {
+	type part struct{ State, Trace string }
+	var answer struct {
+		Connector part
+		Tasks     []part
+	}
+	err := c.call(ctx, http.MethodGet, path(name, "/status"), nil, &answer)
+	if answered(err, http.StatusNotFound) {
+		// A new connector has a config before it has a status.
+		if err = c.call(ctx, http.MethodGet, path(name, ""), nil, nil); answered(err, http.StatusNotFound) {
+			return Status{Name: name, State: Missing}, nil
+		}
+		return Status{Name: name, State: Unassigned}, err
+	}
+	status := Status{Name: name, State: answer.Connector.State, tasks: len(answer.Tasks)}
+	if status.State == Running && status.tasks == 0 {
+		status.State = Unassigned
+	}
+	var classes []string
+	for _, p := range append(answer.Tasks, answer.Connector) {
+		if status.State == Running {
+			status.State = p.State
+		}
+		for _, match := range exceptionClass.FindAllStringSubmatch(p.Trace, -1) {
+			classes = append(classes, match[1])
+		}
+	}
+	status.Failure = strings.Join(slices.Compact(classes), ", caused by ")
+	return status, err
+}
+
+// Err returns an error if the connector has failed or is gone.
+func (s Status) Err() error {
+	switch s.State {
+	case Failed:
+		return fault.New("Kafka Connect's log has the details, which are withheld here since they may quote rows",
+			"connector %s has failed with %s", s.Name, s.Failure)
+	case Missing:
+		return fault.New("run `lethe backfill`", "connector %s is gone from Kafka Connect", s.Name)
+	}
+	return nil
+}
+
+// RestartFailed restarts whatever has failed of a connector and its tasks.
+func (c *Client) RestartFailed(ctx context.Context, name string) error {
+	return c.call(ctx, http.MethodPost, path(name, "/restart?includeTasks=true&onlyFailed=true"), nil, nil)
+}
+
+// Resume starts a stopped or paused connector.
+func (c *Client) Resume(ctx context.Context, name string) error {
+	return c.call(ctx, http.MethodPut, path(name, "/resume"), nil, nil)
+}
+
+// Stop stops a connector, if it exists, and waits until its tasks have ended.
+func (c *Client) Stop(ctx context.Context, name string) error {
+	err := c.call(ctx, http.MethodPut, path(name, "/stop"), nil, nil)
+	if answered(err, http.StatusNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return progress.Until(ctx, func() (bool, error) {
+		progress.Note(ctx, "stopping connector %s", name)
+		status, err := c.Status(ctx, name)
+		return status.State == Missing || status.State == Stopped && status.tasks == 0, err
+	})
+}
+
+// Delete removes a connector, if it exists, and the offsets that would outlive it.
+func (c *Client) Delete(ctx context.Context, name string) error {
+	if err := c.Stop(ctx, name); err != nil {
+		return err
+	}
+	for _, rest := range []string{"/offsets", ""} {
+		if err := c.call(ctx, http.MethodDelete, path(name, rest), nil, nil); err != nil && !answered(err, http.StatusNotFound) {
+			return err
+		}
+	}
+	return nil
+}

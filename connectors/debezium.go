@@ -1,0 +1,149 @@
+package connectors
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/lethe-cdc/lethe/internal/kafka"
+	"github.com/lethe-cdc/lethe/internal/names"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// Config is a connector's config. It holds a password: never log it.
+type Config map[string]string
+
+const passwordKey = "database.password"
+
+// redact takes the config's password out of a message of Connect's.
+func (c Config) redact(message string) string {
+	if password := c[passwordKey]; password != "" {
+		return strings.ReplaceAll(message, password, "[password]")
+	}
+	return message
+}
+
+// PostgresClass is the class of Debezium's Postgres connector.
+const PostgresClass = "io.debezium.connector.postgresql.PostgresConnector"
+
+// Login is how a connector reaches the source.
+type Login struct {
+	Host           string
+	Port           int
+	Database       string
+	User, Password string
+	// SSLMode is Postgres's sslmode, or empty for the driver's default.
+	SSLMode string
+}
+
+// Capture says what one source connector is to do.
+type Capture struct {
+	Pipeline string
+	Tables   []schema.Table
+	// Stream is the epoch that names the connector and its slot.
+	Stream int
+	// Epoch is what it stamps on its records.
+	Epoch int
+}
+
+// Postgres returns the config of a Debezium connector that creates a slot,
+// snapshots the tables, and then streams their changes.
+func Postgres(login Login, capture Capture) Config {
+	pipeline := names.Pipeline(capture.Pipeline)
+	var tables, dropped []string
+	for _, t := range capture.Tables {
+		tables = append(tables, pattern(t.Source.Schema, t.Source.Table))
+		for _, c := range t.Columns {
+			if c.Dropped() {
+				dropped = append(dropped, pattern(t.Source.Schema, t.Source.Table, c.Name))
+			}
+		}
+	}
+	config := Config{
+		"name":              pipeline.Connector(capture.Stream),
+		"connector.class":   PostgresClass,
+		"tasks.max":         "1",
+		"database.hostname": login.Host,
+		"database.port":     strconv.Itoa(login.Port),
+		"database.dbname":   login.Database,
+		"database.user":     login.User,
+		passwordKey:         login.Password,
+
+		"topic.prefix":                pipeline.TopicPrefix(),
+		"plugin.name":                 "pgoutput",
+		"slot.name":                   pipeline.Slot(capture.Stream),
+		"publication.name":            pipeline.Publication(),
+		"publication.autocreate.mode": "disabled",
+		"table.include.list":          strings.Join(tables, ","),
+		"snapshot.mode":               "initial",
+		"snapshot.max.threads":        "1",
+		// Two connectors with one prefix would otherwise stall on each other's JMX names.
+		"custom.metric.tags": "stream=" + strconv.Itoa(capture.Stream),
+
+		"transforms":                     "epoch",
+		"transforms.epoch.type":          "org.apache.kafka.connect.transforms.InsertHeader",
+		"transforms.epoch.header":        names.EpochHeader,
+		"transforms.epoch.value.literal": strconv.Itoa(capture.Epoch),
+		"header.converter":               "org.apache.kafka.connect.storage.StringConverter",
+		"extended.headers.enabled":       "false",
+
+		// With these, a value's encoding follows from its SQL type alone.
+		"decimal.handling.mode":  "string",
+		"time.precision.mode":    "microseconds",
+		"binary.handling.mode":   "bytes",
+		"interval.handling.mode": "string",
+		// By default a value that fails to convert silently becomes NULL.
+		"event.converting.failure.handling.mode": "fail",
+		"skipped.operations":                     "none",
+		"tombstones.on.delete":                   "false",
+
+		// A quiet database on a busy server must still move its slot.
+		"heartbeat.interval.ms":  "5000",
+		"heartbeat.action.query": "SELECT pg_logical_emit_message(true, '" + names.MessagePrefix + "', '')",
+		// The application's own messages may hold anything, and stay out of Kafka.
+		"message.prefix.include.list":   names.MessagePrefix,
+		"notification.enabled.channels": "sink",
+		"notification.sink.topic.name":  pipeline.NotificationTopic(),
+
+		"poll.interval.ms":                   "50",
+		"max.batch.size":                     "4096",
+		"max.queue.size":                     "16384",
+		"max.queue.size.in.bytes":            strconv.Itoa(64 << 20),
+		"producer.override.compression.type": "lz4",
+		"producer.override.batch.size":       strconv.Itoa(256 << 10),
+		"producer.override.linger.ms":        "10",
+		"producer.override.max.request.size": strconv.Itoa(kafka.MaxRecordBytes),
+		"producer.override.buffer.memory":    strconv.Itoa(kafka.MaxRecordBytes),
+	}
+	for _, converter := range []string{"key.converter", "value.converter"} {
+		config[converter] = "org.apache.kafka.connect.json.JsonConverter"
+		config[converter+".schemas.enable"] = "false"
+		// By default a NULL becomes the column's DEFAULT.
+		config[converter+".replace.null.with.default"] = "false"
+	}
+	if len(dropped) > 0 {
+		config["column.exclude.list"] = strings.Join(dropped, ",")
+	}
+	if login.SSLMode != "" {
+		config["database.sslmode"] = login.SSLMode
+	}
+	return config
+}
+
+// pattern returns a Java regular expression that matches exactly one qualified
+// name. Debezium splits its lists at commas and ignores case unless told not to.
+func pattern(parts ...string) string {
+	var b strings.Builder
+	b.WriteString("(?-i)")
+	for _, r := range strings.Join(parts, ".") {
+		switch {
+		case r == '_' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z':
+			b.WriteRune(r)
+		case r == '.':
+			b.WriteString("[.]")
+		default:
+			fmt.Fprintf(&b, `\x{%x}`, r)
+		}
+	}
+	return b.String()
+}

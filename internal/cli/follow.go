@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/lethe-cdc/lethe/starter"
+)
+
+// runWorkflow starts a workflow and shows its steps until it ends. An interrupt
+// cancels it, and waits for it to clean up.
+func (a *app) runWorkflow(ctx context.Context, result any, start func(*starter.Starter) (*starter.Run, error)) error {
+	return a.withTemporal(ctx, nil, func(s *starter.Starter) error {
+		run, err := start(s)
+		if err != nil {
+			return err
+		}
+		view := newStepView(a.errOut)
+		defer view.clear()
+		if err = run.Follow(ctx, result, view.show); ctx.Err() == nil {
+			return err
+		}
+		view.clear()
+		a.warn("Cancelling workflow %s. Interrupt again to leave it to clean up by itself.", run.ID())
+		ctx = context.WithoutCancel(ctx)
+		if err := run.Cancel(ctx); err != nil {
+			return err
+		}
+		return run.Follow(ctx, result, view.show)
+	})
+}
+
+// stepView prints each finished step once. What is going on is one line that a
+// terminal rewrites, and an occasional plain line anywhere else.
+type stepView struct {
+	out io.Writer
+	// width is the terminal's, or 0 if it is not one.
+	width    int
+	printed  int
+	lastLine string
+	lastAt   time.Time
+}
+
+func newStepView(out io.Writer) *stepView {
+	v := &stepView{out: out, lastAt: time.Now()}
+	if file, ok := out.(*os.File); ok {
+		v.width, _, _ = term.GetSize(int(file.Fd())) // It fails on anything but a terminal.
+	}
+	return v
+}
+
+func (v *stepView) write(format string, args ...any) { _, _ = fmt.Fprintf(v.out, format, args...) }
+
+func (v *stepView) clear() {
+	if v.width > 0 {
+		v.write("\r\x1b[K")
+	}
+}
+
+func (v *stepView) show(p starter.Progress) {
+	for ; v.printed < len(p.Steps) && p.Steps[v.printed].Done; v.printed++ {
+		step := p.Steps[v.printed]
+		v.clear()
+		v.write("ok  %s\n", labelled(step.Name, step.Result))
+		v.lastAt = time.Now()
+	}
+	line := p.Note
+	if v.printed < len(p.Steps) {
+		line = labelled(p.Steps[v.printed].Name, p.Note)
+	}
+	v.note(line)
+}
+
+// note shows what is going on now.
+func (v *stepView) note(line string) {
+	switch {
+	case line == "":
+	case v.width > 0:
+		v.clear()
+		runes := []rune("..  " + line)
+		v.write("%s", string(runes[:min(len(runes), v.width-1)]))
+	case line != v.lastLine && time.Since(v.lastAt) > 2*time.Second:
+		v.write("..  %s\n", line)
+		v.lastLine, v.lastAt = line, time.Now()
+	}
+}
+
+func labelled(name, detail string) string {
+	if detail == "" {
+		return name
+	}
+	return name + ": " + detail
+}

@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"io"
+	"os/signal"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/lethe-cdc/lethe/anonymizer"
+)
+
+// decoded reads text as UTF-8, or as whatever its byte order mark says.
+func decoded(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+}
+
+func (a *app) maskCommand() *cobra.Command {
+	var table string
+	command := &cobra.Command{
+		Use:   "mask --table TABLE",
+		Short: "Mask Debezium events from standard input, with no server",
+		Long: "Read one Debezium event a line from standard input, and write one clean record a line.\n" +
+			"A bad line is reported by its number, the rest go on, and the exit status is 1.",
+		Example: "  lethe mask --policy anonymize.yaml --table customers < events.jsonl",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			if table == "" {
+				return usage("--table must name a table of the policy")
+			}
+			policy, err := anonymizer.LoadPolicy(a.config.Policy)
+			if err != nil {
+				return err
+			}
+			signal.Reset() // There is nothing to clean up, and a read cannot be cancelled.
+			counts, err := policy.MaskLines(decoded(a.in), a.out, anonymizer.LineOptions{
+				Table:     table,
+				OnBadLine: func(line int, reason error) { a.warn("line %d: %v", line, reason) },
+			})
+			if counts.Skipped > 0 {
+				a.warn("skipped %s whose op is not r, c, u or d", english.Plural(counts.Skipped, "event", ""))
+			}
+			if err == nil && counts.Bad > 0 {
+				return errReported
+			}
+			return err
+		},
+	}
+	command.Flags().StringVar(&table, "table", "", "the table that the events come from")
+	return command
+}

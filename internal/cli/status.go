@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/lethe-cdc/lethe/internal/pipeline"
+	"github.com/lethe-cdc/lethe/internal/status"
+	"github.com/lethe-cdc/lethe/starter"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "status",
+		Short: "Show the pipeline's health, and exit 1 if something is wrong",
+		Args:  cobra.NoArgs,
+		RunE: a.withPipeline(func(ctx context.Context, p *pipeline.Pipeline) error {
+			report, err := status.Read(ctx, p, func(ctx context.Context) (supervision starter.Supervision, err error) {
+				err = a.withTemporal(ctx, nil, func(s *starter.Starter) (err error) {
+					supervision, err = s.Supervision(ctx)
+					return err
+				})
+				return supervision, err
+			})
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				err = a.printJSON(report)
+			} else {
+				a.printStatus(report)
+			}
+			if err == nil && !report.Healthy {
+				return errReported
+			}
+			return err
+		}),
+	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return command
+}
+
+// table prints rows, whose cells are separated by tabs, in aligned columns.
+func (a *app) table(rows ...string) {
+	w := tabwriter.NewWriter(a.out, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprintln(w, "\n"+strings.Join(rows, "\n"))
+	_ = w.Flush()
+}
+
+func (a *app) printStatus(r *status.Report) {
+	state := "healthy"
+	if !r.Healthy {
+		state = "NOT healthy"
+	}
+	if r.Paused {
+		state += ", and paused"
+	}
+	if r.Operation != "" {
+		state += ", with " + r.Operation + " at work"
+	}
+	a.say("Pipeline %s is %s (epoch %d).", r.Pipeline, state, r.Epoch)
+	if r.Connector != nil {
+		a.say("Connector %s is %s.", r.Connector.Name, r.Connector.State)
+	}
+	if r.Slot != nil {
+		a.say("Slot %s holds %s of WAL.", r.Slot.Name, humanize.IBytes(uint64(max(0, r.Slot.RetainedBytes))))
+	}
+
+	rows := []string{"TABLE\tTO MASK\tTO INSERT\tQUARANTINED\tWITHHELD COLUMNS"}
+	for _, t := range r.Tables {
+		rows = append(rows, fmt.Sprintf("%s\t%d\t%d\t%d\t%s", t.Name, t.RawLag, t.CleanLag, t.Quarantined, strings.Join(t.Withheld, ", ")))
+	}
+	a.table(rows...)
+	a.printMembers(r.Members)
+	if len(r.Quarantine) > 0 {
+		rows = []string{"QUARANTINED\tLATEST\tREASON"}
+		for _, q := range r.Quarantine {
+			rows = append(rows, fmt.Sprintf("%d\t%s partition %d offset %d\t%s", q.Count, q.Topic, q.Partition, q.Offset, q.Reason))
+		}
+		a.table(rows...)
+	}
+	if len(r.Problems) > 0 {
+		a.say("\nProblems:")
+	}
+	for _, problem := range r.Problems {
+		a.say("- %v", problem)
+	}
+}
+
+func (a *app) printMembers(members []starter.Member) {
+	rows := []string{"ACTIVITY\tWORKER\tHEARTBEAT\tRECORDS\tSKIPPED\tSUPPRESSED"}
+	offsets := []string{"ACTIVITY\tTOPIC\tCOMMITTED (PARTITION:OFFSET)"}
+	for _, m := range members {
+		heartbeat := "never"
+		if !m.Heartbeat.IsZero() {
+			heartbeat = time.Since(m.Heartbeat).Round(time.Second).String() + " ago"
+		}
+		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%d\t%d\t%d", m.Name, m.Worker, heartbeat, m.Records, m.Skipped, m.Suppressed))
+		for _, topic := range slices.Sorted(maps.Keys(m.Offsets)) {
+			var cells []string
+			for _, partition := range slices.Sorted(maps.Keys(m.Offsets[topic])) {
+				cells = append(cells, fmt.Sprintf("%d:%d", partition, m.Offsets[topic][partition]))
+			}
+			offsets = append(offsets, m.Name+"\t"+topic+"\t"+strings.Join(cells, " "))
+		}
+	}
+	for _, table := range [][]string{rows, offsets} {
+		if len(table) > 1 {
+			a.table(table...)
+		}
+	}
+}

@@ -1,0 +1,128 @@
+// Package config reads Lethe's settings: from flags, then from environment
+// variables, then from an optional lethe.yaml.
+package config
+
+import (
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/names"
+)
+
+// Config holds every setting. It contains secrets: never log it.
+type Config struct {
+	File              string
+	Name              names.Pipeline
+	Policy            string
+	SourceURL         string
+	LedgerURL         string
+	KafkaBrokers      []string
+	ConnectURL        string
+	ClickHouseURL     string
+	Secret            string
+	APIAddr           string
+	APIToken          string
+	TemporalAddress   string
+	TemporalNamespace string
+
+	Partitions       int
+	Anonymizers      int
+	Sinks            int
+	FlushInterval    time.Duration
+	HeartbeatTimeout time.Duration
+	SessionTimeout   time.Duration
+	SlotTimeout      time.Duration
+	WatchInterval    time.Duration
+}
+
+const minSecretLength = 32
+
+// Flags returns one flag for each setting, bound to c. A setting's variable
+// and its key in the file follow from the flag's name.
+func (c *Config) Flags() *pflag.FlagSet {
+	f := pflag.NewFlagSet("settings", pflag.ContinueOnError)
+	f.SortFlags = false
+	f.StringVar(&c.File, "config", defaultFile, "file of settings")
+	f.StringVar((*string)(&c.Name), "name", "", "the pipeline's name")
+	f.StringVar(&c.Policy, "policy", "anonymize.yaml", "the masking policy")
+	f.StringVar(&c.SourceURL, "source-url", "", "the database to copy, as postgres://user:password@host:5432/db")
+	f.StringVar(&c.LedgerURL, "ledger-url", "", "Lethe's own Postgres database")
+	f.StringSliceVar(&c.KafkaBrokers, "kafka-brokers", nil, "Kafka brokers, as host:port,host:port")
+	f.StringVar(&c.ConnectURL, "connect-url", "", "Kafka Connect's REST address, as http://host:8083")
+	f.StringVar(&c.ClickHouseURL, "clickhouse-url", "", "ClickHouse's native address, as clickhouse://user:password@host:9000")
+	f.StringVar(&c.Secret, "secret", "", "the key of the ledger, at least 32 characters")
+	f.StringVar(&c.APIAddr, "api-addr", "127.0.0.1:8480", "where the worker serves HTTP")
+	f.StringVar(&c.APIToken, "api-token", "", "bearer tokens for the HTTP API, as TOKEN or name:TOKEN,name:TOKEN")
+	f.StringVar(&c.TemporalAddress, "temporal-address", "127.0.0.1:7233", "Temporal's address")
+	f.StringVar(&c.TemporalNamespace, "temporal-namespace", "default", "Temporal's namespace")
+	f.IntVar(&c.Partitions, "partitions", 3, "partitions of each new topic")
+	f.IntVar(&c.Anonymizers, "anonymizers", 1, "anonymizer replicas, over all workers")
+	f.IntVar(&c.Sinks, "sinks", 1, "sink replicas, over all workers")
+	f.DurationVar(&c.FlushInterval, "flush-interval", 250*time.Millisecond, "how long the sink gathers a small batch")
+	f.DurationVar(&c.HeartbeatTimeout, "heartbeat-timeout", 30*time.Second, "silence after which Temporal gives a worker's jobs to another")
+	f.DurationVar(&c.SessionTimeout, "session-timeout", 30*time.Second, "silence after which Kafka gives a consumer's partitions to another")
+	f.DurationVar(&c.SlotTimeout, "slot-timeout", 10*time.Minute, "how long a new replication slot may wait for open transactions")
+	f.DurationVar(&c.WatchInterval, "watch-interval", 5*time.Second, "how often the pipeline looks for failed tasks and waiting work")
+	return f
+}
+
+// Variable returns the environment variable of a flag.
+func Variable(flag string) string {
+	name := strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+	if strings.HasPrefix(name, "TEMPORAL_") {
+		return name
+	}
+	return "LETHE_" + name
+}
+
+// Validate checks the settings that any command which reaches a server needs.
+func (c *Config) Validate() error {
+	var problems fault.List
+	for _, required := range []struct{ flag, value string }{
+		{"name", string(c.Name)},
+		{"source-url", c.SourceURL},
+		{"ledger-url", c.LedgerURL},
+		{"kafka-brokers", strings.Join(c.KafkaBrokers, "")},
+		{"connect-url", c.ConnectURL},
+		{"clickhouse-url", c.ClickHouseURL},
+		{"secret", c.Secret},
+	} {
+		if required.value == "" {
+			problems.Add("set it, pass --"+required.flag+", or put "+fileKey(required.flag)+" in "+defaultFile,
+				"%s is not set", Variable(required.flag))
+		}
+	}
+	if c.Name != "" && !c.Name.Valid() {
+		problems.Add("start with a lower-case letter, then use lower-case letters, digits and single _ or - between them",
+			"LETHE_NAME %q is not a pipeline name of at most %d characters", c.Name, names.MaxLength)
+	}
+	if c.Secret != "" && len(c.Secret) < minSecretLength {
+		problems.Add("make one with `openssl rand -hex 32`", "LETHE_SECRET is shorter than %d characters", minSecretLength)
+	}
+	for _, count := range []struct {
+		flag  string
+		value int
+	}{{"partitions", c.Partitions}, {"anonymizers", c.Anonymizers}, {"sinks", c.Sinks}} {
+		if count.value < 1 || count.value > 256 {
+			problems.Add("use a number from 1 to 256", "%s is %d", Variable(count.flag), count.value)
+		}
+	}
+	for _, span := range []struct {
+		flag         string
+		value, least time.Duration
+	}{
+		{"flush-interval", c.FlushInterval, 0},
+		{"heartbeat-timeout", c.HeartbeatTimeout, time.Second},
+		{"session-timeout", c.SessionTimeout, time.Second},
+		{"slot-timeout", c.SlotTimeout, time.Second},
+		{"watch-interval", c.WatchInterval, 100 * time.Millisecond},
+	} {
+		if span.value < span.least {
+			problems.Add("use at least "+span.least.String(), "%s is %s", Variable(span.flag), span.value)
+		}
+	}
+	return problems.Err()
+}

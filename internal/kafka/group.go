@@ -1,0 +1,75 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/lethe-cdc/lethe/internal/progress"
+)
+
+// BatchTimeout bounds all the work on one batch, so that a server which hangs
+// gives an error and a fresh start.
+const BatchTimeout = time.Minute
+
+// GroupOptions returns the options of a group member that reads only committed
+// records and commits only when told to.
+func (c *Cluster) GroupOptions(group string, topics []string, session time.Duration, more ...kgo.Opt) []kgo.Opt {
+	return slices.Concat(c.options, []kgo.Opt{
+		kgo.ConsumerGroup(group),
+		kgo.ConsumeTopics(topics...),
+		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		kgo.DisableAutoCommit(),
+		kgo.SessionTimeout(session),
+		kgo.HeartbeatInterval(min(time.Second, session/4)),
+	}, more)
+}
+
+// Batch does the work on one poll's records, which may be none. It reports
+// false to end the loop without an error.
+type Batch func(ctx context.Context, fetches kgo.Fetches) (more bool, err error)
+
+// Consume polls and handles batches of at most limit records until ctx ends. A
+// batch that has been polled is finished first: that is how a stop flushes.
+func Consume(ctx context.Context, client *kgo.Client, limit int, handle Batch) error {
+	for more := true; more && ctx.Err() == nil; {
+		progress.Tick(ctx, BatchTimeout+10*time.Second)
+		// An idle consumer still wakes, to notice a new plan.
+		pollCtx, cancel := context.WithTimeout(ctx, time.Second)
+		fetches := client.PollRecords(pollCtx, limit)
+		cancel()
+		for _, e := range fetches.Errors() {
+			if e.Topic == "" && errors.Is(e.Err, pollCtx.Err()) {
+				continue
+			}
+			if e.Topic == "" {
+				return wrap("read from Kafka", e.Err)
+			}
+			return fmt.Errorf("read %s, partition %d: %w", e.Topic, e.Partition, e.Err)
+		}
+		batchCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), BatchTimeout)
+		var err error
+		more, err = handle(batchCtx, fetches)
+		cancel()
+		if err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// Report tells the tracker in ctx of a batch, and of what the client has committed.
+func Report(ctx context.Context, client *kgo.Client, batch progress.Counts) {
+	offsets := Offsets{}
+	for topic, partitions := range client.CommittedOffsets() {
+		for partition, at := range partitions {
+			offsets.Set(topic, partition, at.Offset)
+		}
+	}
+	progress.Consumed(ctx, offsets, batch)
+}

@@ -1,0 +1,191 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/lethe-cdc/lethe/internal/progress"
+)
+
+// Offsets holds an offset by topic and partition.
+type Offsets map[string]map[int32]int64
+
+// Set records the offset of a partition.
+func (o Offsets) Set(topic string, partition int32, offset int64) {
+	if o[topic] == nil {
+		o[topic] = map[int32]int64{}
+	}
+	o[topic][partition] = offset
+}
+
+// Topics returns the topics, sorted.
+func (o Offsets) Topics() []string {
+	topics := make([]string, 0, len(o))
+	for topic := range o {
+		topics = append(topics, topic)
+	}
+	slices.Sort(topics)
+	return topics
+}
+
+// Beyond counts the offsets of a topic that lie between from and o.
+func (o Offsets) Beyond(from Offsets, topic string) (count int64) {
+	for partition, offset := range o[topic] {
+		count += max(0, offset-from[topic][partition])
+	}
+	return count
+}
+
+// TotalBeyond is the sum of Beyond over all of o's topics.
+func (o Offsets) TotalBeyond(from Offsets) (count int64) {
+	for topic := range o {
+		count += o.Beyond(from, topic)
+	}
+	return count
+}
+
+// EndOffsets returns the offset that each partition's next record will get.
+// A topic that does not exist is left out.
+func (c *Cluster) EndOffsets(ctx context.Context, topics ...string) (Offsets, error) {
+	return listOffsets(ctx, c.admin.ListEndOffsets, topics)
+}
+
+// StartOffsets returns the first offset of each partition. A topic that does
+// not exist is left out.
+func (c *Cluster) StartOffsets(ctx context.Context, topics ...string) (Offsets, error) {
+	return listOffsets(ctx, c.admin.ListStartOffsets, topics)
+}
+
+func listOffsets(ctx context.Context, list func(context.Context, ...string) (kadm.ListedOffsets, error), topics []string) (Offsets, error) {
+	offsets := Offsets{}
+	if len(topics) == 0 {
+		return offsets, nil // kadm would list the whole cluster.
+	}
+	listed, err := list(ctx, topics...)
+	if err != nil {
+		return nil, wrap("list Kafka's offsets", err)
+	}
+	for _, partitions := range listed {
+		for _, o := range partitions {
+			switch {
+			case o.Err == nil:
+				offsets.Set(o.Topic, o.Partition, o.Offset)
+			case o.Partition >= 0 || !errors.Is(o.Err, kerr.UnknownTopicOrPartition):
+				return nil, wrap("list the offsets of "+o.Topic, o.Err)
+			}
+		}
+	}
+	return offsets, nil
+}
+
+// Committed returns what a group has committed.
+func (c *Cluster) Committed(ctx context.Context, group string) (Offsets, error) {
+	offsets := Offsets{}
+	fetched, err := c.admin.FetchOffsets(ctx, group)
+	if errors.Is(err, kerr.GroupIDNotFound) {
+		return offsets, nil
+	}
+	if err == nil {
+		err = fetched.Error()
+	}
+	fetched.Each(func(o kadm.OffsetResponse) { offsets.Set(o.Topic, o.Partition, o.At) })
+	return offsets, wrap("read the offsets of "+group, err)
+}
+
+// Position returns where a group would resume: at what it has committed, or
+// at the start of a partition if that is later.
+func (c *Cluster) Position(ctx context.Context, group string, topics ...string) (Offsets, error) {
+	position, err := c.StartOffsets(ctx, topics...)
+	if err != nil {
+		return nil, err
+	}
+	committed, err := c.Committed(ctx, group)
+	for topic, partitions := range position {
+		for partition, start := range partitions {
+			partitions[partition] = max(start, committed[topic][partition])
+		}
+	}
+	return position, err
+}
+
+// AwaitGroup returns once a group has committed the target offsets.
+func (c *Cluster) AwaitGroup(ctx context.Context, group string, target Offsets) error {
+	return progress.Until(ctx, func() (bool, error) {
+		position, err := c.Position(ctx, group, target.Topics()...)
+		if err != nil {
+			return false, err
+		}
+		left := target.TotalBeyond(position)
+		if left > 0 {
+			progress.Note(ctx, "waiting for %s: %s records to go", group, humanize.Comma(left))
+		}
+		return left == 0, nil
+	})
+}
+
+// Scan visits every record of the partitions in from, starting there and
+// ending before the offsets in to, in order within each partition.
+func (c *Cluster) Scan(ctx context.Context, from, to Offsets, isolation kgo.IsolationLevel, visit func(*kgo.Record) error) error {
+	open := map[string]map[int32]kgo.Offset{}
+	left := 0
+	for topic, partitions := range from {
+		open[topic] = map[int32]kgo.Offset{}
+		for partition, offset := range partitions {
+			if offset < to[topic][partition] {
+				open[topic][partition] = kgo.NewOffset().At(offset)
+				left++
+			}
+		}
+	}
+	if left == 0 {
+		return nil
+	}
+	client, err := kgo.NewClient(slices.Concat(c.options, []kgo.Opt{
+		kgo.ConsumePartitions(open), kgo.FetchIsolationLevel(isolation), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
+	})...)
+	if err != nil {
+		return wrap("scan Kafka", err)
+	}
+	defer client.Close()
+
+	finished := Offsets{}
+	for left > 0 {
+		fetches := client.PollFetches(ctx)
+		if err := fetches.Err(); err != nil {
+			return wrap("scan Kafka", err)
+		}
+		for r := range fetches.RecordsAll() {
+			end := to[r.Topic][r.Partition]
+			if r.Offset < end && !r.Attrs.IsControl() {
+				if err := visit(r); err != nil {
+					return err
+				}
+			}
+			if r.Offset >= end-1 && finished[r.Topic][r.Partition] == 0 {
+				finished.Set(r.Topic, r.Partition, end)
+				client.PauseFetchPartitions(map[string][]int32{r.Topic: {r.Partition}})
+				left--
+			}
+		}
+	}
+	return nil
+}
+
+// ScanAll is Scan over all that the topics hold now. It returns where it ended.
+func (c *Cluster) ScanAll(ctx context.Context, topics []string, isolation kgo.IsolationLevel, visit func(*kgo.Record) error) (Offsets, error) {
+	from, err := c.StartOffsets(ctx, topics...)
+	if err != nil {
+		return nil, err
+	}
+	to, err := c.EndOffsets(ctx, topics...)
+	if err != nil {
+		return nil, err
+	}
+	return to, c.Scan(ctx, from, to, isolation, visit)
+}

@@ -1,0 +1,168 @@
+// Package ledger is Lethe's own Postgres database. It remembers what must
+// outlive a worker: plans, epochs, quarantine, forgotten subjects and receipts.
+//
+// Many pipelines can share one. It holds no readable personal data or secret:
+// those are sealed under, or one-way keyed by, LETHE_SECRET.
+package ledger
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
+	"github.com/pressly/goose/v3/lock"
+
+	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/keys"
+	"github.com/lethe-cdc/lethe/internal/names"
+	"github.com/lethe-cdc/lethe/internal/pgdb"
+)
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+const undefinedTable, undefinedColumn = "42P01", "42703"
+
+// Ledger is one pipeline's part of the ledger.
+type Ledger struct {
+	pool     *pgxpool.Pool
+	pipeline string
+	// Keys are the pipeline's keys.
+	Keys *keys.Ring
+}
+
+// Open returns a pipeline's ledger. It dials when first used.
+func Open(url string, pipeline names.Pipeline, secret string) (*Ledger, error) {
+	pool, err := pgdb.Open("LETHE_LEDGER_URL", url, 8)
+	return &Ledger{pool: pool, pipeline: string(pipeline), Keys: keys.New(secret, string(pipeline))}, err
+}
+
+// Close ends the connections.
+func (l *Ledger) Close() { l.pool.Close() }
+
+// Register brings the ledger's tables up to date and enters the pipeline. It
+// fails if the pipeline was entered with another secret.
+func (l *Ledger) Register(ctx context.Context) error {
+	if err := l.migrate(ctx); err != nil {
+		return pgdb.Error("prepare the ledger", err)
+	}
+	err := l.exec(ctx, "enter the pipeline", `INSERT INTO pipelines (name, secret_check) VALUES ($1, $2) ON CONFLICT DO NOTHING`, l.secretCheck())
+	if err != nil {
+		return err
+	}
+	_, err = l.State(ctx)
+	return err
+}
+
+func (l *Ledger) secretCheck() string { return l.Keys.Fingerprint("") }
+
+func (l *Ledger) migrate(ctx context.Context) error {
+	files, err := fs.Sub(migrations, "migrations")
+	if err != nil {
+		return err
+	}
+	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 300))
+	if err != nil {
+		return err
+	}
+	db := stdlib.OpenDBFromPool(l.pool)
+	defer func() { _ = db.Close() }()
+	provider, err := goose.NewProvider(goose.DialectPostgres, db, files, goose.WithSessionLocker(locker), goose.WithTableName("lethe_migrations"))
+	if err != nil {
+		return err
+	}
+	if _, err := provider.Up(ctx); err != nil {
+		return err
+	}
+	stored, known, err := provider.GetVersions(ctx)
+	if err == nil && stored > known {
+		return fault.New("upgrade this worker", "a newer Lethe has moved the ledger to format %d, and this one knows %d", stored, known)
+	}
+	return err
+}
+
+// exec and query pass the pipeline's name as $1.
+func (l *Ledger) exec(ctx context.Context, operation, sql string, args ...any) error {
+	_, err := l.pool.Exec(ctx, sql, append([]any{l.pipeline}, args...)...)
+	return failed(operation, err)
+}
+
+func query[T any](ctx context.Context, l *Ledger, operation string, scan pgx.RowToFunc[T], sql string, args ...any) ([]T, error) {
+	rows, _ := l.pool.Query(ctx, sql, append([]any{l.pipeline}, args...)...) // CollectRows reports the error.
+	values, err := pgx.CollectRows(rows, scan)
+	return values, failed(operation, err)
+}
+
+// queryOne fails with pgx.ErrNoRows if there is no row.
+func queryOne[T any](ctx context.Context, l *Ledger, operation string, scan pgx.RowToFunc[T], sql string, args ...any) (T, error) {
+	rows, _ := l.pool.Query(ctx, sql, append([]any{l.pipeline}, args...)...) // CollectOneRow reports the error.
+	value, err := pgx.CollectOneRow(rows, scan)
+	return value, failed(operation, err)
+}
+
+func (l *Ledger) transact(ctx context.Context, operation string, work func(pgx.Tx) error) error {
+	return failed(operation, pgx.BeginFunc(ctx, l.pool, work))
+}
+
+func failed(operation string, err error) error {
+	if fault.Permanent(err) {
+		return err
+	}
+	return pgdb.Error(fmt.Sprintf("%s in the ledger", operation), err)
+}
+
+// State is the pipeline's own row. It is cheap enough to read after every poll.
+type State struct {
+	// PlanVersion is 0 before Provision and after Teardown.
+	PlanVersion int64
+	// Epoch is the highest given out.
+	Epoch int
+	// Stream names the streaming connector and its slot. It is 0 if there is none.
+	Stream int
+	// StreamEpoch is what that connector stamps on its records.
+	StreamEpoch int
+	Holder      Holder
+}
+
+// State reads the pipeline's row. It fails if the secret is not the pipeline's.
+func (l *Ledger) State(ctx context.Context) (State, error) {
+	var s State
+	var check string
+	err := l.pool.QueryRow(ctx, `
+		SELECT secret_check, plan_version, epoch, stream, stream_epoch, holder_kind, holder_workflow, holder_run
+		FROM pipelines WHERE name = $1`, l.pipeline).
+		Scan(&check, &s.PlanVersion, &s.Epoch, &s.Stream, &s.StreamEpoch, &s.Holder.Kind, &s.Holder.Workflow, &s.Holder.Run)
+	switch {
+	case errors.Is(err, pgx.ErrNoRows) || pgdb.Is(err, undefinedTable):
+		return State{}, nil
+	case pgdb.Is(err, undefinedColumn):
+		return s, fault.New("start a worker of this version, which upgrades it", "the ledger is in an older format")
+	case err != nil:
+		return s, failed("read the pipeline", err)
+	case check != l.secretCheck():
+		return s, fault.New("set the original secret, since nothing in the ledger opens without it",
+			"LETHE_SECRET is not the one that pipeline %s was set up with", l.pipeline)
+	}
+	return s, nil
+}
+
+// Holder is the workflow run that may change the pipeline. Only one does at a
+// time, whoever started it and under whatever id.
+type Holder struct {
+	Kind, Workflow, Run string
+}
+
+// Hand gives the pipeline to next if previous still holds it, and reports
+// whether it did. The zero Holder is nobody.
+func (l *Ledger) Hand(ctx context.Context, previous, next Holder) (bool, error) {
+	handed, err := query(ctx, l, "take the pipeline", pgx.RowTo[bool], `
+		UPDATE pipelines SET holder_kind = $3, holder_workflow = $4, holder_run = $5
+		WHERE name = $1 AND holder_run = $2 RETURNING true`, previous.Run, next.Kind, next.Workflow, next.Run)
+	return len(handed) > 0, err
+}

@@ -1,0 +1,107 @@
+package ledger
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/pgdb"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// SavePlan stores a plan and its salt, and returns its version. The plan is not
+// in force until Activate. If it equals the latest, that one's version is returned.
+func (l *Ledger) SavePlan(ctx context.Context, plan *schema.Plan, salt string) (int64, error) {
+	err := l.exec(ctx, "store the salt", `INSERT INTO salts VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, plan.Salt, l.Keys.Seal("salt", []byte(salt)))
+	if err != nil {
+		return 0, err
+	}
+	return queryOne(ctx, l, "store the plan", pgx.RowTo[int64], `
+		WITH same AS (
+			SELECT version FROM plans
+			WHERE version = (SELECT max(version) FROM plans WHERE pipeline = $1) AND plan = $2 AND NOT retired
+		), added AS (
+			INSERT INTO plans (pipeline, plan) SELECT $1, $2 WHERE NOT EXISTS (SELECT FROM same) RETURNING version
+		)
+		SELECT version FROM same UNION ALL SELECT version FROM added`, plan)
+}
+
+// Activate puts a stored plan in force. due gives the reason for each table
+// that the plan needs a snapshot of.
+func (l *Ledger) Activate(ctx context.Context, version int64, tables []string, due map[string]string) error {
+	return l.transact(ctx, "activate the plan", func(tx pgx.Tx) error {
+		batch := &pgx.Batch{}
+		batch.Queue(`UPDATE pipelines SET plan_version = $2 WHERE name = $1`, l.pipeline, version)
+		batch.Queue(`DELETE FROM snapshots WHERE pipeline = $1 AND table_name <> ALL($2)`, l.pipeline, tables)
+		batch.Queue(`DELETE FROM quarantine WHERE pipeline = $1 AND table_name <> ALL($2)`, l.pipeline, tables)
+		for table, reason := range due {
+			batch.Queue(markDue, l.pipeline, []string{table}, reason, nil, false)
+		}
+		return tx.SendBatch(ctx, batch).Close()
+	})
+}
+
+// Plan returns a stored plan.
+func (l *Ledger) Plan(ctx context.Context, version int64) (*schema.Plan, error) {
+	return queryOne(ctx, l, "read the plan", pgx.RowTo[*schema.Plan], `SELECT plan FROM plans WHERE pipeline = $1 AND version = $2`, version)
+}
+
+// Current returns the plan in force, and the state that it was read with.
+func (l *Ledger) Current(ctx context.Context) (*schema.Plan, State, error) {
+	state, err := l.State(ctx)
+	if err != nil {
+		return nil, state, err
+	}
+	if state.PlanVersion == 0 {
+		return nil, state, fault.New("run `lethe provision`", "pipeline %s is not provisioned", l.pipeline)
+	}
+	plan, err := l.Plan(ctx, state.PlanVersion)
+	return plan, state, err
+}
+
+// StoredPlan is a plan from the ledger's history.
+type StoredPlan struct {
+	Plan *schema.Plan
+	// Retired says that Teardown has removed its topics.
+	Retired bool
+}
+
+// Plans returns every plan of the pipeline, oldest first. Together they name
+// all that it may have created.
+func (l *Ledger) Plans(ctx context.Context) ([]StoredPlan, error) {
+	return query(ctx, l, "read the plans", pgx.RowToStructByPos[StoredPlan], `SELECT plan, retired FROM plans WHERE pipeline = $1 ORDER BY version`)
+}
+
+// LivePlans returns the plans of all pipelines that still have their topics.
+func (l *Ledger) LivePlans(ctx context.Context) ([]*schema.Plan, error) {
+	rows, _ := l.pool.Query(ctx, `SELECT plan FROM plans WHERE NOT retired`) // CollectRows reports the error.
+	plans, err := pgx.CollectRows(rows, pgx.RowTo[*schema.Plan])
+	if pgdb.Is(err, undefinedTable) {
+		return nil, nil // No worker has run yet.
+	}
+	return plans, failed("read the plans", err)
+}
+
+// Salt returns the salt with a fingerprint.
+func (l *Ledger) Salt(ctx context.Context, fingerprint string) (string, error) {
+	sealed, err := queryOne(ctx, l, "read the salt", pgx.RowTo[[]byte], `SELECT sealed FROM salts WHERE pipeline = $1 AND fingerprint = $2`, fingerprint)
+	if err != nil {
+		return "", err
+	}
+	salt, err := l.Keys.Open("salt", sealed)
+	return string(salt), err
+}
+
+// Deactivate records that the pipeline has no plan in force and no stream. Its
+// epoch stays, so that a later pipeline of the same name supersedes its rows.
+func (l *Ledger) Deactivate(ctx context.Context) error {
+	return l.exec(ctx, "deactivate the plan", `
+		WITH a AS (DELETE FROM snapshots WHERE pipeline = $1), b AS (DELETE FROM quarantine WHERE pipeline = $1)
+		UPDATE pipelines SET plan_version = 0, stream = 0, stream_epoch = 0 WHERE name = $1`)
+}
+
+// RetirePlans records that the topics of every plan are gone.
+func (l *Ledger) RetirePlans(ctx context.Context) error {
+	return l.exec(ctx, "retire the plans", `UPDATE plans SET retired = true WHERE pipeline = $1`)
+}

@@ -1,0 +1,87 @@
+package ledger
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// RaiseEpoch gives out the epoch after the highest in the ledger, and after seen.
+func (l *Ledger) RaiseEpoch(ctx context.Context, seen int) (int, error) {
+	epoch, err := queryOne(ctx, l, "raise the epoch", pgx.RowTo[int],
+		`UPDATE pipelines SET epoch = greatest(epoch, $2) + 1 WHERE name = $1 RETURNING epoch`, seen)
+	if epoch > schema.MaxEpoch {
+		return 0, fault.New("provision a pipeline under a new name", "pipeline %s has used all %d epochs", l.pipeline, schema.MaxEpoch)
+	}
+	return epoch, err
+}
+
+// SetStream records which connector streams, and the epoch that it stamps.
+func (l *Ledger) SetStream(ctx context.Context, stream, epoch int) error {
+	return l.exec(ctx, "record the stream", `UPDATE pipelines SET stream = $2, stream_epoch = $3 WHERE name = $1`, stream, epoch)
+}
+
+// Snapshot is where a table stands with its snapshots.
+type Snapshot struct {
+	Table string
+	// Epoch is that of the last complete snapshot. Events of earlier epochs are moot.
+	Epoch int
+	// Due says why the table needs a new snapshot, if it does.
+	Due string
+	// Automatic says that the pipeline should start that snapshot by itself.
+	Automatic bool
+}
+
+// Snapshots returns the standing of each table of the plan in force.
+func (l *Ledger) Snapshots(ctx context.Context) (map[string]Snapshot, error) {
+	list, err := query(ctx, l, "read the snapshots", pgx.RowToStructByPos[Snapshot],
+		`SELECT table_name, epoch, due, automatic FROM snapshots WHERE pipeline = $1`)
+	byTable := map[string]Snapshot{}
+	for _, s := range list {
+		byTable[s.Table] = s
+	}
+	return byTable, err
+}
+
+// markDue takes tables, a reason, an epoch or NULL for the present one, and
+// whether the snapshot is automatic.
+const markDue = `
+	INSERT INTO snapshots AS s (pipeline, table_name, due, due_epoch, automatic)
+	SELECT name, unnest($2::text[]), $3, coalesce($4, epoch), $5 FROM pipelines WHERE name = $1
+	ON CONFLICT (pipeline, table_name) DO UPDATE
+	SET due = excluded.due, due_epoch = greatest(s.due_epoch, excluded.due_epoch), automatic = s.automatic OR excluded.automatic
+	WHERE excluded.due_epoch >= s.epoch`
+
+// Need is a reason to snapshot some tables again.
+type Need struct {
+	Tables []string
+	Reason string
+	// Epoch is that of the event that showed the need, which any later snapshot
+	// meets. If it is nil, only one that has not yet begun does.
+	Epoch *int
+	// Automatic asks the pipeline to start the snapshot by itself.
+	Automatic bool
+}
+
+// MarkDue records a need, until a snapshot meets it.
+func (l *Ledger) MarkDue(ctx context.Context, need Need) error {
+	return l.exec(ctx, "ask for a snapshot", markDue, need.Tables, need.Reason, need.Epoch, need.Automatic)
+}
+
+// ClaimDue records that a snapshot of the tables is being tried. If it fails or
+// is cancelled, the need stays, but the pipeline does not try again unasked.
+func (l *Ledger) ClaimDue(ctx context.Context, tables []string) error {
+	return l.exec(ctx, "begin the snapshot", `UPDATE snapshots SET automatic = false WHERE pipeline = $1 AND table_name = ANY($2)`, tables)
+}
+
+// CompleteSnapshot records that the tables are whole as of an epoch, which
+// meets the needs and clears the quarantine of earlier ones.
+func (l *Ledger) CompleteSnapshot(ctx context.Context, tables []string, epoch int) error {
+	return l.exec(ctx, "complete the snapshot", `
+		WITH cleared AS (DELETE FROM quarantine WHERE pipeline = $1 AND table_name = ANY($2) AND epoch < $3)
+		UPDATE snapshots SET epoch = $3, due = CASE WHEN due_epoch < $3 THEN '' ELSE due END, automatic = automatic AND due_epoch >= $3
+		WHERE pipeline = $1 AND table_name = ANY($2)`, tables, epoch)
+}

@@ -1,0 +1,116 @@
+// Package names builds the name of everything that a pipeline creates on a
+// shared server. Stored pipelines depend on these names: never change one.
+package names
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// Pipeline is a pipeline's name.
+type Pipeline string
+
+// A separator never doubles or ends a name, which keeps the names below
+// distinct between pipelines. The length leaves a slot's name within 63 bytes.
+var validPipeline = regexp.MustCompile(`^[a-z][a-z0-9]*([_-][a-z0-9]+)*$`)
+
+// MaxLength is the longest pipeline name.
+const MaxLength = 32
+
+// EpochHeader is the Kafka header in which a connector stamps its epoch.
+const EpochHeader = "lethe.epoch"
+
+// MessagePrefix marks the logical decoding messages that Lethe emits.
+const MessagePrefix = "lethe"
+
+const queuePrefix = "lethe-"
+
+// Valid reports whether p can name a pipeline.
+func (p Pipeline) Valid() bool {
+	return len(p) <= MaxLength && validPipeline.MatchString(string(p))
+}
+
+// OfTaskQueue returns the pipeline that a Temporal task queue serves.
+func OfTaskQueue(queue string) Pipeline { return Pipeline(strings.TrimPrefix(queue, queuePrefix)) }
+
+// TaskQueue is the pipeline's Temporal task queue.
+func (p Pipeline) TaskQueue() string { return queuePrefix + string(p) }
+
+// Workflow is the id under which Lethe starts a workflow of the given type.
+func (p Pipeline) Workflow(kind string) string { return p.TaskQueue() + "." + strings.ToLower(kind) }
+
+// Connector names the connector that was created at an epoch.
+func (p Pipeline) Connector(epoch int) string { return p.TaskQueue() + "." + strconv.Itoa(epoch) }
+
+// ConnectorEpoch reverses Connector. It reports false for anyone else's.
+func (p Pipeline) ConnectorEpoch(connector string) (int, bool) {
+	return numberAfter(connector, p.TaskQueue()+".")
+}
+
+// Publication is the pipeline's Postgres publication.
+func (p Pipeline) Publication() string { return "lethe_" + strings.ReplaceAll(string(p), "-", "__") }
+
+// Slot names the replication slot of Connector(epoch).
+func (p Pipeline) Slot(epoch int) string { return p.Publication() + "_" + strconv.Itoa(epoch) }
+
+// SlotEpoch reverses Slot. It reports false for anyone else's.
+func (p Pipeline) SlotEpoch(slot string) (int, bool) { return numberAfter(slot, p.Publication()+"_") }
+
+func numberAfter(name, prefix string) (int, bool) {
+	digits, ok := strings.CutPrefix(name, prefix)
+	n, err := strconv.Atoi(digits)
+	return n, ok && err == nil && n > 0 && strconv.Itoa(n) == digits
+}
+
+// TopicPrefix is Debezium's topic.prefix.
+func (p Pipeline) TopicPrefix() string { return string(p) + ".cdc" }
+
+// RawTopic is where Debezium writes a table's changes.
+func (p Pipeline) RawTopic(schema, table string) string {
+	return p.TopicPrefix() + "." + topicSafe(schema+"."+table)
+}
+
+// CleanTopic is the default topic for a table's masked records.
+func (p Pipeline) CleanTopic(table string) string {
+	return string(p) + ".analytics." + topicSafe(table)
+}
+
+// NotificationTopic is where Debezium announces its snapshots.
+func (p Pipeline) NotificationTopic() string { return p.TopicPrefix() + ".notifications" }
+
+// SideTopics are the topics that Debezium writes besides the raw ones. They
+// hold no rows.
+func (p Pipeline) SideTopics() []string {
+	return []string{p.NotificationTopic(), p.TopicPrefix() + ".message", "__debezium-heartbeat." + p.TopicPrefix()}
+}
+
+// AnonymizerGroup is the consumer group of the raw topics.
+func (p Pipeline) AnonymizerGroup() string { return p.TaskQueue() + ".anonymizer" }
+
+// SinkGroup is the consumer group of the clean topics.
+func (p Pipeline) SinkGroup() string { return p.TaskQueue() + ".sink" }
+
+// TransactionalID is the Kafka identity of one anonymizer replica. A new
+// attempt at the replica takes it over, and so fences the old one.
+func (p Pipeline) TransactionalID(replica int) string {
+	return p.AnonymizerGroup() + "." + strconv.Itoa(replica)
+}
+
+var notInTopic = regexp.MustCompile(`[^a-zA-Z0-9._-]`)
+
+// topicSafe replaces what Kafka forbids in a topic's name, as Debezium does:
+// with one underscore for each UTF-16 unit.
+func topicSafe(s string) string {
+	return notInTopic.ReplaceAllStringFunc(s, func(char string) string {
+		if len(char) == 4 {
+			return "__"
+		}
+		return "_"
+	})
+}
+
+// ValidTopic reports whether Kafka accepts name for a topic.
+func ValidTopic(name string) bool {
+	return strings.Trim(name, ".") != "" && len(name) <= 249 && !notInTopic.MatchString(name)
+}

@@ -1,0 +1,64 @@
+// Package pgdb connects to Postgres, and makes its errors safe to show. The
+// source and the ledger share it.
+package pgdb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/lethe-cdc/lethe/internal/fault"
+)
+
+// Open returns a pool for the URL in the named setting. It dials when first used.
+func Open(setting, url string, connections int32) (*pgxpool.Pool, error) {
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		// pgx's own message repeats the URL.
+		return nil, fault.New("write it as postgres://user:password@host:5432/database, with special characters percent-encoded",
+			"%s is not a Postgres URL", setting)
+	}
+	config.MaxConns = connections
+	config.MaxConnIdleTime = time.Minute
+	if config.ConnConfig.ConnectTimeout == 0 {
+		config.ConnConfig.ConnectTimeout = 5 * time.Second
+	}
+	if config.ConnConfig.RuntimeParams["application_name"] == "" {
+		config.ConnConfig.RuntimeParams["application_name"] = "lethe"
+	}
+	return pgxpool.NewWithConfig(context.Background(), config)
+}
+
+// quotesNoValue lists the classes of SQLSTATE whose messages name objects only.
+var quotesNoValue = []string{"08", "0A", "25", "28", "3D", "3F", "40", "42", "53", "55", "57"}
+
+// Error names the operation that err ended, and leaves out any text of the
+// server's that may quote a value. It returns nil for nil.
+func Error(operation string, err error) error {
+	if err == nil {
+		return nil
+	}
+	server, ok := errors.AsType[*pgconn.PgError](err)
+	switch {
+	case !ok:
+		return fmt.Errorf("%s: %w", operation, err)
+	case server.Code[:2] == "28" || server.Code[:2] == "3D":
+		return fault.New("check the user, password and database in its URL", "%s: %s", operation, server.Message)
+	case server.Code == "42501":
+		return fault.New("grant that to Lethe's role", "%s: %s", operation, server.Message)
+	case slices.Contains(quotesNoValue, server.Code[:2]):
+		return fmt.Errorf("%s: %s (SQLSTATE %s)", operation, server.Message, server.Code)
+	}
+	return fmt.Errorf("%s: SQLSTATE %s (Postgres's message is withheld, since it may quote a value)", operation, server.Code)
+}
+
+// Is reports whether err is the server's error with a SQLSTATE.
+func Is(err error, code string) bool {
+	server, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && server.Code == code
+}

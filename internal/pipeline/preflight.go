@@ -1,0 +1,152 @@
+package pipeline
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/lethe-cdc/lethe/anonymizer"
+	"github.com/lethe-cdc/lethe/connectors"
+	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+const checkTimeout = 10 * time.Second
+
+// Proposal is the plan that the policy and the source's catalog give now.
+type Proposal struct {
+	Plan *schema.Plan
+	salt string
+}
+
+// Propose reads the policy and resolves it. It changes nothing.
+func (p *Pipeline) Propose(ctx context.Context) (Proposal, error) {
+	policy, err := anonymizer.LoadPolicy(p.Config.Policy)
+	if err != nil {
+		return Proposal{}, err
+	}
+	catalog, err := p.Source.Catalog(ctx)
+	if err != nil {
+		return Proposal{}, err
+	}
+	plan, err := policy.Resolve(string(p.Config.Name), catalog)
+	if err != nil {
+		return Proposal{}, err
+	}
+	plan.Salt = p.Ledger.Keys.Fingerprint(policy.Salt())
+	return Proposal{plan, policy.Salt()}, nil
+}
+
+// Digest identifies a plan, so that a command and a worker can tell whether
+// they have read the same policy.
+func (p *Pipeline) Digest(plan *schema.Plan) string {
+	text, _ := json.Marshal(plan) // A plan always marshals.
+	return p.Ledger.Keys.Fingerprint(string(text))
+}
+
+// Check tests every server, and the policy against them. It changes nothing,
+// and its error lists all the problems that it found.
+func (p *Pipeline) Check(ctx context.Context) (Proposal, error) {
+	var proposal Proposal
+	checks := []struct {
+		setting string
+		run     func(context.Context) error
+	}{
+		{"LETHE_SOURCE_URL", func(ctx context.Context) (err error) {
+			if err = p.Source.Check(ctx); err == nil {
+				proposal, err = p.Propose(ctx)
+			}
+			return err
+		}},
+		{"LETHE_LEDGER_URL", func(ctx context.Context) error {
+			_, err := p.Ledger.State(ctx)
+			return err
+		}},
+		{"LETHE_KAFKA_BROKERS", p.Kafka.Ping},
+		{"LETHE_CONNECT_URL", func(ctx context.Context) error { return p.Connect.CheckPlugin(ctx, connectors.PostgresClass) }},
+		{"LETHE_CLICKHOUSE_URL", p.Warehouse.Check},
+	}
+	errs := make([]error, len(checks))
+	var running sync.WaitGroup
+	for i, check := range checks {
+		running.Go(func() {
+			ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+			defer cancel()
+			errs[i] = check.run(ctx)
+		})
+	}
+	running.Wait()
+	var problems fault.List
+	for i, err := range errs {
+		problems.Include(err, "check "+checks[i].setting+", and that the server is up")
+	}
+	if err := ctx.Err(); err != nil {
+		return proposal, err
+	}
+	if len(problems) == 0 {
+		for _, check := range []func(context.Context, *schema.Plan) error{p.Source.CheckTables, p.checkTopics, p.checkTables} {
+			problems.Include(check(ctx, proposal.Plan), "try again")
+		}
+	}
+	return proposal, problems.Err()
+}
+
+// checkTopics refuses a clean topic that is someone else's. The sink would read
+// their records, and Teardown would delete them.
+func (p *Pipeline) checkTopics(ctx context.Context, plan *schema.Plan) error {
+	owners := map[string]string{}
+	stored, err := p.Ledger.LivePlans(ctx)
+	if err != nil {
+		return err
+	}
+	for _, s := range stored {
+		for _, topic := range slices.Concat(s.CleanTopics(), s.RawTopics()) {
+			owners[topic] = s.Pipeline
+		}
+	}
+	existing, err := p.Kafka.EndOffsets(ctx, plan.CleanTopics()...)
+	if err != nil {
+		return err
+	}
+	var problems fault.List
+	for _, t := range plan.Tables {
+		remedy := "give table " + t.Name + " another target_topic"
+		switch owner := owners[t.CleanTopic]; {
+		case owner == plan.Pipeline:
+		case owner != "":
+			problems.Add(remedy, "topic %s belongs to pipeline %s", t.CleanTopic, owner)
+		case existing[t.CleanTopic] != nil && t.CleanTopic != p.Config.Name.CleanTopic(t.Name):
+			problems.Add(remedy+", or delete the topic", "topic %s exists, and Lethe did not create it", t.CleanTopic)
+		}
+	}
+	return problems.Err()
+}
+
+// checkTables refuses a plan that does not fit what is already in ClickHouse.
+func (p *Pipeline) checkTables(ctx context.Context, plan *schema.Plan) error {
+	state, err := p.Ledger.State(ctx)
+	if err != nil {
+		return err
+	}
+	const startOver = "run `lethe teardown --drop-data`, then provision again"
+	if state.PlanVersion != 0 {
+		current, err := p.Ledger.Plan(ctx, state.PlanVersion)
+		if err != nil {
+			return err
+		}
+		if p.Digest(current) != p.Digest(plan) {
+			return fault.New(startOver, "the policy or the source's schema has changed since pipeline %s was provisioned", plan.Pipeline)
+		}
+	}
+	layouts, err := p.Warehouse.Layouts(ctx)
+	var problems fault.List
+	for i, t := range plan.Tables {
+		if layout := layouts[t.Target]; layout != nil && !layout.Fits(&plan.Tables[i]) {
+			problems.Add("drop it, or "+startOver, "ClickHouse already has a table %s.%s, with other columns", plan.Pipeline, t.Target)
+		}
+	}
+	problems.Include(err, "try again")
+	return problems.Err()
+}

@@ -1,0 +1,246 @@
+package pipeline
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/lethe-cdc/lethe/connectors"
+	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/kafka"
+	"github.com/lethe-cdc/lethe/internal/names"
+	"github.com/lethe-cdc/lethe/internal/progress"
+	"github.com/lethe-cdc/lethe/internal/suggest"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// Scope says which tables to snapshot: all, those named, those that are due,
+// or both of the last two.
+type Scope struct {
+	All    bool     `json:"all,omitempty"`
+	Tables []string `json:"tables,omitempty"`
+	Due    bool     `json:"due,omitempty"`
+}
+
+// Snapshot is one attempt at a snapshot, through a connector and slot of its own.
+type Snapshot struct {
+	// Epoch is 0 if there is nothing to snapshot.
+	Epoch  int      `json:"epoch"`
+	Tables []string `json:"tables"`
+	// Full says that its connector goes on to stream in place of the old one.
+	// Otherwise the old one, whose slot alone holds the other tables' changes, resumes.
+	Full bool `json:"full"`
+	// Estimate is how many rows the source's statistics expect.
+	Estimate int64 `json:"estimate"`
+	// From holds the ends of its raw topics and of the notifications, before it began.
+	From  kafka.Offsets `json:"from"`
+	Began time.Time     `json:"began"`
+}
+
+// BeginSnapshot makes way for a snapshot: it stops the streaming connector,
+// since the raw topics have one writer at a time, and raises the epoch.
+// Whatever follows, Settle must run in the end.
+func (p *Pipeline) BeginSnapshot(ctx context.Context, scope Scope) (Snapshot, error) {
+	plan, state, err := p.Ledger.Current(ctx)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	tables, err := p.inScope(ctx, plan, scope)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	streaming, err := p.streamIntact(ctx, state.Stream)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	if !streaming {
+		tables = plan.Names()
+	}
+	if len(tables) == 0 {
+		return Snapshot{}, nil
+	}
+	s := Snapshot{Tables: tables, Full: len(tables) == len(plan.Tables), Began: time.Now()}
+	keep := 0
+	if streaming {
+		keep = state.Stream
+	}
+	if err := p.Ledger.ClaimDue(ctx, tables); err != nil {
+		return s, err
+	}
+	if err := p.removeStreams(ctx, keep); err != nil {
+		return s, err
+	}
+	if err := p.Source.CheckFreeSlot(ctx); err != nil {
+		return s, err
+	}
+	if err := p.stopStream(ctx, keep); err != nil {
+		return s, err
+	}
+	if s.Epoch, err = p.raiseEpoch(ctx, plan); err != nil {
+		return s, err
+	}
+	catalog, err := p.Source.Catalog(ctx)
+	if err != nil {
+		return s, err
+	}
+	topics := []string{p.Config.Name.NotificationTopic()}
+	for _, t := range s.of(plan) {
+		topics = append(topics, t.RawTopic)
+		if source := catalog.Table(t.Name); source != nil {
+			s.Estimate += source.Rows
+		}
+	}
+	s.From, err = p.Kafka.EndOffsets(ctx, topics...)
+	return s, err
+}
+
+func (p *Pipeline) inScope(ctx context.Context, plan *schema.Plan, scope Scope) ([]string, error) {
+	for _, name := range scope.Tables {
+		if plan.Table(name) == nil {
+			return nil, fault.New(suggest.For(name, plan.Names()), "the pipeline has no table %q", name)
+		}
+	}
+	standing, err := p.Ledger.Snapshots(ctx)
+	return slices.DeleteFunc(plan.Names(), func(name string) bool {
+		return !scope.All && !slices.Contains(scope.Tables, name) && (!scope.Due || standing[name].Due == "")
+	}), err
+}
+
+// raiseEpoch also looks in ClickHouse, whose rows may outlive a ledger that was
+// lost or restored from a backup.
+func (p *Pipeline) raiseEpoch(ctx context.Context, plan *schema.Plan) (int, error) {
+	seen, err := p.Warehouse.HighestEpoch(ctx, plan)
+	if err != nil {
+		return 0, err
+	}
+	return p.Ledger.RaiseEpoch(ctx, seen)
+}
+
+// of returns the snapshot's tables.
+func (s Snapshot) of(plan *schema.Plan) []schema.Table {
+	return slices.DeleteFunc(slices.Clone(plan.Tables), func(t schema.Table) bool { return !slices.Contains(s.Tables, t.Name) })
+}
+
+// StartConnector registers the snapshot's connector, and waits until it runs
+// and has created its slot. Debezium must create the slot itself: only then is
+// the snapshot exactly the state from which the stream goes on.
+func (p *Pipeline) StartConnector(ctx context.Context, s Snapshot) error {
+	plan, _, err := p.Ledger.Current(ctx)
+	if err != nil {
+		return err
+	}
+	config := p.connectorConfig(s.of(plan), s.Epoch, s.Epoch)
+	if _, err := p.Connect.Apply(ctx, config); err != nil {
+		return err
+	}
+	deadline := time.Now().Add(p.Config.SlotTimeout)
+	return progress.Until(ctx, func() (bool, error) {
+		status, err := p.Connect.Status(ctx, config["name"])
+		if err != nil {
+			return false, err
+		}
+		slots, err := p.Source.Slots(ctx)
+		if err != nil || status.State == connectors.Running && slots[s.Epoch].Ready {
+			return true, err
+		}
+		blockers, err := p.Source.Blockers(ctx, s.Epoch)
+		late := time.Now().After(deadline)
+		switch {
+		case err != nil:
+			return false, err
+		case blockers != "" && late:
+			return false, fault.New("end it or let it finish, then try again",
+				"the new replication slot has waited %s for an open transaction in the source: %s", p.Config.SlotTimeout, blockers)
+		case blockers != "":
+			progress.Note(ctx, "the new slot waits for an open transaction in the source: %s", blockers)
+		case late:
+			return false, fault.New("see Kafka Connect's log", "connector %s is %s and has made no slot after %s", status.Name, status.State, p.Config.SlotTimeout)
+		default:
+			progress.Note(ctx, "waiting for connector %s to run", status.Name)
+		}
+		return false, status.Err()
+	})
+}
+
+func (p *Pipeline) connectorConfig(tables []schema.Table, stream, epoch int) connectors.Config {
+	return connectors.Postgres(p.Source.Login, connectors.Capture{Pipeline: string(p.Config.Name), Tables: tables, Stream: stream, Epoch: epoch})
+}
+
+// SnapshotResult is how far a snapshot got.
+type SnapshotResult struct {
+	Rows int64 `json:"rows"`
+	// Restarted says that Debezium began it again half-way. Its first attempt may
+	// have left rows that were deleted since, so it must be redone under a new epoch.
+	Restarted bool `json:"restarted,omitempty"`
+}
+
+// notification is Debezium's word on its snapshot.
+type notification struct {
+	Type string `json:"type"`
+	Data struct {
+		Rows string `json:"total_rows_scanned"`
+	} `json:"additional_data"`
+}
+
+// AwaitSnapshot returns once all of the snapshot is in the raw topics.
+func (p *Pipeline) AwaitSnapshot(ctx context.Context, s Snapshot) (SnapshotResult, error) {
+	var result SnapshotResult
+	topic := p.Config.Name.NotificationTopic()
+	read, heard := kafka.Offsets{topic: s.From[topic]}, map[string]int{}
+	listen := func() error {
+		ends, err := p.Kafka.EndOffsets(ctx, s.From.Topics()...)
+		if err != nil {
+			return err
+		}
+		err = p.Kafka.Scan(ctx, read, ends, kgo.ReadUncommitted(), func(r *kgo.Record) error {
+			var n notification
+			ours := slices.ContainsFunc(r.Headers, func(h kgo.RecordHeader) bool {
+				return h.Key == names.EpochHeader && string(h.Value) == strconv.Itoa(s.Epoch)
+			})
+			if ours && json.Unmarshal(r.Value, &n) == nil {
+				heard[n.Type]++
+				if rows, err := strconv.ParseInt(n.Data.Rows, 10, 64); err == nil && n.Type == "TABLE_SCAN_COMPLETED" {
+					result.Rows += rows
+				}
+			}
+			return nil
+		})
+		read[topic] = ends[topic]
+		delete(ends, topic)
+		progress.Note(ctx, "%s", s.describe(ends.TotalBeyond(s.From)))
+		result.Restarted = heard["STARTED"] > 1 || heard["ABORTED"] > 0
+		return err
+	}
+	err := progress.Until(ctx, func() (bool, error) {
+		if err := listen(); err != nil || result.Restarted || heard["COMPLETED"] > 0 {
+			return true, err
+		}
+		return false, p.checkConnector(ctx, s.Epoch)
+	})
+	if err != nil || result.Restarted {
+		return result, err
+	}
+	// The notification can overtake the rows, and a restart before Connect has
+	// stored the offset would snapshot again.
+	if err := p.awaitDebezium(ctx, s.Epoch); err != nil {
+		return result, err
+	}
+	err = listen()
+	result.Restarted = result.Restarted || heard["STARTED"] != 1
+	return result, err
+}
+
+// describe says how far the snapshot is, and how long the rest may take.
+func (s Snapshot) describe(rows int64) string {
+	if rows == 0 || rows >= s.Estimate {
+		return humanize.Comma(rows) + " rows read"
+	}
+	left := time.Duration(float64(time.Since(s.Began)) * float64(s.Estimate-rows) / float64(rows))
+	return fmt.Sprintf("%s of about %s rows read, about %s left", humanize.Comma(rows), humanize.Comma(s.Estimate), left.Round(time.Second))
+}

@@ -1,0 +1,56 @@
+package pipeline
+
+import (
+	"context"
+	"slices"
+
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// RemoveCapture removes the connectors with their offsets, the slots and the publication.
+func (p *Pipeline) RemoveCapture(ctx context.Context) error {
+	if err := p.Ledger.Deactivate(ctx); err != nil {
+		return err
+	}
+	if err := p.removeStreams(ctx, 0); err != nil {
+		return err
+	}
+	return p.Source.Unpublish(ctx)
+}
+
+// RemoveTopics removes the consumer groups, and the topics of every plan.
+func (p *Pipeline) RemoveTopics(ctx context.Context) error {
+	stored, err := p.Ledger.Plans(ctx)
+	if err != nil {
+		return err
+	}
+	name := p.Config.Name
+	topics := name.SideTopics()
+	for _, s := range stored {
+		if !s.Retired {
+			topics = slices.Concat(topics, s.Plan.RawTopics(), s.Plan.CleanTopics())
+		}
+	}
+	slices.Sort(topics)
+	if err := p.Kafka.DeleteGroups(ctx, name.AnonymizerGroup(), name.SinkGroup()); err != nil {
+		return err
+	}
+	if err := p.Kafka.DeleteTopics(ctx, slices.Compact(topics)...); err != nil {
+		return err
+	}
+	return p.Ledger.RetirePlans(ctx)
+}
+
+// DropData drops the ClickHouse tables of every plan. Other tables in the
+// database are not Lethe's, and stay.
+func (p *Pipeline) DropData(ctx context.Context) error {
+	stored, err := p.Ledger.Plans(ctx)
+	if err != nil {
+		return err
+	}
+	var tables []schema.Table
+	for _, s := range stored {
+		tables = append(tables, s.Plan.Tables...)
+	}
+	return p.Warehouse.DropTables(ctx, tables)
+}

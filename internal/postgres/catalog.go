@@ -1,0 +1,99 @@
+package postgres
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+type catalogRow struct {
+	Schema, Table string
+	Rows          int64
+	Key           []string
+	Column        string
+	Position      int
+	Declared      string
+	NotNull       bool
+	Generated     bool
+	// Base is the type beneath any domains, or that of an array's elements.
+	Base       string
+	Modifier   int
+	Dimensions int
+}
+
+const catalogQuery = `
+	WITH RECURSIVE bases AS (
+		SELECT oid, oid AS base, -1 AS modifier FROM pg_type WHERE typtype <> 'd'
+		UNION ALL
+		SELECT d.oid, b.base, greatest(d.typtypmod, b.modifier) FROM pg_type d JOIN bases b ON d.typbasetype = b.oid
+	)
+	SELECT nspname, relname, greatest(reltuples, 0)::bigint,
+		ARRAY(SELECT k.attname::text FROM pg_constraint p, unnest(p.conkey) WITH ORDINALITY u(attnum, n), pg_attribute k
+			WHERE p.conrelid = c.oid AND p.contype = 'p' AND k.attrelid = c.oid AND k.attnum = u.attnum ORDER BY u.n),
+		attname, attnum, format_type(atttypid, atttypmod), attnotnull, attgenerated <> '',
+		CASE WHEN coalesce(e.typtype, t.typtype) = 'e' THEN 'enum'
+			WHEN coalesce(e.typtype, t.typtype) IN ('c', 'd') THEN ''
+			ELSE coalesce(e.typname, t.typname) END,
+		greatest(atttypmod, b.modifier),
+		CASE WHEN e.oid IS NULL THEN 0 ELSE greatest(attndims, 1) END
+	FROM pg_class c
+	JOIN pg_namespace n ON n.oid = relnamespace
+	JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped
+	JOIN bases b ON b.oid = atttypid
+	JOIN pg_type t ON t.oid = b.base
+	LEFT JOIN pg_type e ON e.oid = t.typelem AND t.typcategory = 'A'
+	WHERE relkind IN ('r', 'p') AND NOT relispartition AND relpersistence = 'p'
+		AND nspname NOT IN ('pg_catalog', 'information_schema')
+	ORDER BY nspname, relname, attnum`
+
+// Catalog reads the tables that can be published. A partitioned table is one table.
+func (s *Source) Catalog(ctx context.Context) (schema.Catalog, error) {
+	rows, err := query(ctx, s, "read the catalog", pgx.RowToStructByPos[catalogRow], catalogQuery)
+	var catalog schema.Catalog
+	for _, r := range rows {
+		name := schema.TableName{Schema: r.Schema, Table: r.Table}
+		if len(catalog) == 0 || catalog[len(catalog)-1].Name != name {
+			catalog = append(catalog, schema.SourceTable{Name: name, Key: r.Key, Rows: r.Rows})
+		}
+		table := &catalog[len(catalog)-1]
+		table.Columns = append(table.Columns, schema.SourceColumn{
+			Name: r.Column, Position: r.Position, Declared: r.Declared, Type: r.carried(), Generated: r.Generated,
+		})
+	}
+	return catalog, err
+}
+
+// kinds lists the types that Debezium carries exactly under Lethe's config.
+var kinds = map[string]schema.Kind{
+	"bool": schema.Bool, "int2": schema.Int16, "int4": schema.Int32, "int8": schema.Int64, "oid": schema.Int64,
+	"float4": schema.Float32, "float8": schema.Float64, "numeric": schema.Numeric,
+	"text": schema.Text, "varchar": schema.Text, "bpchar": schema.Text, "citext": schema.Text, "enum": schema.Text,
+	"json": schema.JSON, "jsonb": schema.JSON, "bytea": schema.Bytes, "uuid": schema.UUID,
+	"date": schema.Date, "time": schema.Time, "timestamp": schema.Timestamp, "timestamptz": schema.TimestampTZ,
+	"inet": schema.Literal, "cidr": schema.Literal, "macaddr": schema.Literal, "macaddr8": schema.Literal,
+	"interval": schema.Literal, "xml": schema.Literal, "int4range": schema.Literal, "int8range": schema.Literal,
+	"numrange": schema.Literal, "daterange": schema.Literal, "tsrange": schema.Literal,
+}
+
+// elements lists the types whose arrays it carries too.
+var elements = []string{"bool", "int2", "int4", "int8", "float4", "float8", "numeric", "text", "varchar", "bpchar", "uuid"}
+
+const maxDecimalPrecision = 76
+
+func (r catalogRow) carried() schema.Type {
+	t := schema.Type{Kind: kinds[r.Base], Array: r.Dimensions > 0, Nullable: !r.NotNull}
+	if r.Dimensions > 1 || t.Array && !slices.Contains(elements, r.Base) {
+		t.Kind = ""
+	}
+	if t.Kind == schema.Numeric && r.Modifier >= 4 {
+		// The scale is the low 11 bits, signed. A negative one thus exceeds any precision.
+		precision, scale := (r.Modifier-4)>>16, (r.Modifier-4)&0x7ff
+		if precision <= maxDecimalPrecision && scale <= precision {
+			t.Kind, t.Precision, t.Scale = schema.Decimal, precision, scale
+		}
+	}
+	return t
+}

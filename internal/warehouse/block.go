@@ -1,0 +1,88 @@
+package warehouse
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/ClickHouse/clickhouse-go/v2/ext"
+
+	"github.com/lethe-cdc/lethe/internal/record"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// Block gathers JSON records by column, in ClickHouse's native format. It
+// serves one goroutine, and can be reused after Reset.
+type Block struct {
+	names   []string
+	columns []*nativeColumn
+	reader  *record.Reader
+}
+
+// NewBlock returns an empty block of the fields.
+func NewBlock(fields []schema.Column) *Block {
+	b := &Block{names: schema.ColumnNames(fields)}
+	b.reader = record.NewReader(b.names)
+	for i, f := range fields {
+		b.columns = append(b.columns, &nativeColumn{name: "c" + strconv.Itoa(i), of: f.Stored})
+	}
+	return b
+}
+
+// Rows returns how many records the block holds.
+func (b *Block) Rows() int { return b.columns[0].rows }
+
+// Reset empties the block.
+func (b *Block) Reset() {
+	for _, c := range b.columns {
+		c.Reset()
+	}
+}
+
+// Append adds a record. A field that it lacks is NULL, or zero if it cannot be,
+// unless it is among required, which holds indexes of fields. An error names no
+// value, and leaves the block as it was.
+func (b *Block) Append(value []byte, required []int) error {
+	values, err := b.reader.Read(value)
+	if err != nil {
+		return fmt.Errorf("it is %w", err)
+	}
+	for _, i := range required {
+		if record.Null(values[i]) {
+			return fmt.Errorf("it lacks the field %q", b.names[i])
+		}
+	}
+	for i, c := range b.columns {
+		if !c.append(values[i]) {
+			for _, appended := range b.columns[:i+1] {
+				appended.undo()
+			}
+			return fmt.Errorf("field %q holds a value that does not fit its type", b.names[i])
+		}
+	}
+	return nil
+}
+
+// sending returns a context whose query can read each block as a table of that
+// name, with the columns c0, c1 and so on.
+func sending(ctx context.Context, blocks map[string]*Block) context.Context {
+	var tables []*ext.Table
+	for name, b := range blocks {
+		table, _ := ext.NewTable(name) // Only a column can fail.
+		for _, c := range b.columns {
+			table.Block().Columns = append(table.Block().Columns, c)
+		}
+		tables = append(tables, table)
+	}
+	return clickhouse.Context(ctx, clickhouse.WithExternalTable(tables...))
+}
+
+// Insert writes a block to a table, and returns once ClickHouse has it.
+//
+// The block goes as an external table, not through the driver's batch API,
+// which wraps timestamps after 2262 and misparses unusual column names.
+func (w *Warehouse) Insert(ctx context.Context, table string, b *Block) error {
+	return w.exec(sending(ctx, map[string]*Block{"lethe_block": b}), "insert into "+table,
+		"INSERT INTO "+w.quote(table)+" ("+schema.QuoteList(b.names)+") SELECT * FROM lethe_block")
+}

@@ -1,0 +1,189 @@
+package warehouse
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/binary"
+	"math"
+	"math/big"
+	"slices"
+	"strconv"
+	"time"
+
+	chproto "github.com/ClickHouse/ch-go/proto"
+	"github.com/ClickHouse/clickhouse-go/v2/lib/column"
+	"github.com/google/uuid"
+
+	"github.com/lethe-cdc/lethe/internal/record"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// nativeColumn is one column of a block, already in its wire format. It has
+// only the methods of the driver's interface that sending needs.
+type nativeColumn struct {
+	column.Interface
+	name string
+	of   schema.Type
+	rows int
+	// The wire format is the array ends, then the NULL flags, then the values.
+	ends, nulls, values []byte
+	// last is how the column stood before the last append.
+	last             struct{ rows, ends, nulls, values int }
+	scratch, decoded []byte
+}
+
+func (c *nativeColumn) Name() string      { return c.name }
+func (c *nativeColumn) Type() column.Type { return column.Type(c.of.ClickHouse()) }
+func (c *nativeColumn) Rows() int         { return c.rows }
+
+func (c *nativeColumn) Encode(buffer *chproto.Buffer) {
+	buffer.Buf = append(append(append(buffer.Buf, c.ends...), c.nulls...), c.values...)
+}
+
+func (c *nativeColumn) Reset() {
+	c.rows, c.ends, c.nulls, c.values = 0, c.ends[:0], c.nulls[:0], c.values[:0]
+}
+
+func (c *nativeColumn) undo() {
+	c.rows, c.ends, c.nulls, c.values = c.last.rows, c.ends[:c.last.ends], c.nulls[:c.last.nulls], c.values[:c.last.values]
+}
+
+// append adds a value, given as its JSON in a clean record or nil. If it
+// reports false, the caller must undo it.
+func (c *nativeColumn) append(raw []byte) bool {
+	c.last.rows, c.last.ends, c.last.nulls, c.last.values = c.rows, len(c.ends), len(c.nulls), len(c.values)
+	c.rows++
+	if !c.of.Array {
+		return c.appendScalar(raw)
+	}
+	ok := record.Null(raw) || record.Elements(raw, c.appendScalar)
+	c.ends = binary.LittleEndian.AppendUint64(c.ends, uint64(len(c.nulls)))
+	return ok
+}
+
+func (c *nativeColumn) appendScalar(raw []byte) bool {
+	null, nullable := record.Null(raw), c.of.Nullable || c.of.Array
+	if nullable {
+		c.nulls = append(c.nulls, flag(null))
+	}
+	if null {
+		c.values = append(c.values, make([]byte, c.width())...)
+		return nullable || raw == nil
+	}
+	return raw[0] != '{' && raw[0] != '[' && c.appendText(record.Text(&c.scratch, raw))
+}
+
+func flag(set bool) byte {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+// width is the size of a value. For a string it is that of an empty one.
+func (c *nativeColumn) width() int {
+	switch c.of.Kind {
+	case schema.Int16:
+		return 2
+	case schema.Int32, schema.Float32, schema.Date:
+		return 4
+	case schema.Int64, schema.UInt64, schema.Float64, schema.Timestamp, schema.TimestampTZ:
+		return 8
+	case schema.UUID:
+		return 16
+	case schema.Decimal:
+		switch p := c.of.Precision; {
+		case p <= 9:
+			return 4
+		case p <= 18:
+			return 8
+		case p <= 38:
+			return 16
+		}
+		return 32
+	}
+	return 1
+}
+
+func (c *nativeColumn) appendText(text []byte) bool {
+	var bits uint64
+	var err error
+	switch c.of.Kind {
+	case schema.Bool:
+		bits = uint64(flag(string(text) == "true"))
+		if bits == 0 && string(text) != "false" {
+			return false
+		}
+	case schema.Int16, schema.Int32, schema.Int64:
+		var n int64
+		n, err = strconv.ParseInt(string(text), 10, 8*c.width())
+		bits = uint64(n)
+	case schema.UInt8, schema.UInt64:
+		bits, err = strconv.ParseUint(string(text), 10, 8*c.width())
+	case schema.Float32:
+		var f float64
+		f, err = strconv.ParseFloat(string(text), 32)
+		bits = uint64(math.Float32bits(float32(f)))
+	case schema.Float64:
+		var f float64
+		f, err = strconv.ParseFloat(string(text), 64)
+		bits = math.Float64bits(f)
+	case schema.Date:
+		var t time.Time
+		c.decoded = append(append(c.decoded[:0], text...), "T00:00:00Z"...)
+		err = t.UnmarshalText(c.decoded)
+		bits = uint64(t.UnixMicro() / record.MicrosPerDay)
+	case schema.Timestamp, schema.TimestampTZ:
+		var t time.Time
+		err = t.UnmarshalText(text)
+		bits = uint64(t.UnixMicro())
+	case schema.UUID:
+		// ClickHouse stores a UUID as two little-endian halves.
+		id, err := uuid.ParseBytes(text)
+		slices.Reverse(id[:8])
+		slices.Reverse(id[8:])
+		c.values = append(c.values, id[:]...)
+		return err == nil
+	case schema.Decimal:
+		return c.appendDecimal(text)
+	case schema.Bytes:
+		c.decoded, err = base64.StdEncoding.AppendDecode(c.decoded[:0], text)
+		text = c.decoded
+		fallthrough
+	default:
+		c.values = append(binary.AppendUvarint(c.values, uint64(len(text))), text...)
+		return err == nil
+	}
+	c.appendBits(bits)
+	return err == nil
+}
+
+func (c *nativeColumn) appendBits(bits uint64) {
+	c.values = binary.LittleEndian.AppendUint64(c.values, bits)[:len(c.values)+c.width()]
+}
+
+// appendDecimal stores the digits as one integer, in two's complement.
+func (c *nativeColumn) appendDecimal(text []byte) bool {
+	if !record.FitsDecimal(text, c.of.Precision, c.of.Scale) {
+		return false
+	}
+	whole, fraction, _ := bytes.Cut(text, []byte("."))
+	c.decoded = append(append(c.decoded[:0], whole...), fraction...)
+	for range c.of.Scale - len(fraction) {
+		c.decoded = append(c.decoded, '0')
+	}
+	width := c.width()
+	if width <= 8 {
+		n, err := strconv.ParseInt(string(c.decoded), 10, 64)
+		c.appendBits(uint64(n))
+		return err == nil
+	}
+	n, _ := new(big.Int).SetString(string(c.decoded), 10) // It is digits, and fits.
+	if n.Sign() < 0 {
+		n.Add(n, new(big.Int).Lsh(big.NewInt(1), uint(8*width)))
+	}
+	encoded := n.FillBytes(make([]byte, width))
+	slices.Reverse(encoded)
+	c.values = append(c.values, encoded...)
+	return true
+}

@@ -1,0 +1,144 @@
+package warehouse
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/lethe-cdc/lethe/internal/record"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// Query asks for some fields of a table's rows.
+type Query struct {
+	Table  *schema.Table
+	Fields []string
+	// Current keeps only the latest version of each row that is not deleted.
+	// Otherwise the query sees every version and delete marker.
+	Current bool
+	// Where is a condition in SQL, or empty. It must hold no value of a row:
+	// those go in Sets, which it can read as tables.
+	Where string
+	Sets  map[string]*Block
+	// Tail is SQL that follows the condition, such as ORDER BY or LIMIT.
+	Tail string
+}
+
+func (w *Warehouse) from(q Query) string {
+	from, where := w.quote(q.Table.Target), "1"
+	if q.Current {
+		from, where = from+" FINAL", schema.FieldDeleted+" = 0"
+	}
+	if q.Where != "" {
+		where += " AND (" + q.Where + ")"
+	}
+	return " FROM " + from + " WHERE " + where + " " + q.Tail
+}
+
+// Count returns how many rows the query matches.
+func (w *Warehouse) Count(ctx context.Context, q Query) (int64, error) {
+	var count uint64
+	err := w.conn.QueryRow(sending(ctx, q.Sets), "SELECT count()"+w.from(q)).Scan(&count)
+	return int64(count), failed("count rows of "+q.Table.Target, err)
+}
+
+// Select visits each matching row as a JSON object, with the very bytes that
+// the anonymizer writes for those fields. The row is good until visit returns.
+func (w *Warehouse) Select(ctx context.Context, q Query, visit func(row []byte) error) error {
+	byName := map[string]schema.Type{}
+	for _, f := range q.Table.Fields() {
+		byName[f.Name] = f.Stored
+	}
+	fields := make([]readField, len(q.Fields))
+	expressions, targets := make([]string, len(fields)), make([]any, len(fields))
+	for i, name := range q.Fields {
+		f := &fields[i]
+		f.label, f.of = record.Label(name), byName[name]
+		expressions[i], targets[i] = textOf(schema.Quote(name), f.of), &f.scalar
+		if f.of.Array {
+			expressions[i], targets[i] = "arrayMap(x -> "+textOf("x", f.of)+", "+schema.Quote(name)+")", &f.array
+		}
+	}
+	rows, err := w.conn.Query(sending(ctx, q.Sets), "SELECT "+strings.Join(expressions, ", ")+w.from(q))
+	if err != nil {
+		return failed("read "+q.Table.Target, err)
+	}
+	defer func() { _ = rows.Close() }()
+	var row []byte
+	for rows.Next() {
+		if err := rows.Scan(targets...); err != nil {
+			return failed("read "+q.Table.Target, err)
+		}
+		row = row[:0]
+		separator := byte('{')
+		for i := range fields {
+			row, separator = fields[i].appendTo(append(row, separator)), ','
+		}
+		row = append(row, '}')
+		if err := visit(row); err != nil {
+			return err
+		}
+	}
+	return failed("read "+q.Table.Target, rows.Err())
+}
+
+// textOf returns SQL for a value as nullable text. Dates and times come as
+// numbers, since neither ClickHouse nor its driver formats all years rightly.
+func textOf(value string, t schema.Type) string {
+	switch t.Kind {
+	case schema.Decimal:
+		value = fmt.Sprintf("toDecimalString(%s, %d)", value, t.Scale)
+	case schema.Bytes:
+		value = "base64Encode(" + value + ")"
+	case schema.Date:
+		value = "toInt32(" + value + ")"
+	case schema.Timestamp, schema.TimestampTZ:
+		value = "toUnixTimestamp64Micro(" + value + ")"
+	}
+	return "toNullable(toString(" + value + "))"
+}
+
+type readField struct {
+	label  []byte
+	of     schema.Type
+	scalar *string
+	array  []*string
+}
+
+func (f *readField) appendTo(dst []byte) []byte {
+	dst = append(dst, f.label...)
+	if !f.of.Array {
+		dst = f.appendValue(dst, f.scalar)
+		f.scalar = nil
+		return dst
+	}
+	dst = append(dst, '[')
+	for i, element := range f.array {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = f.appendValue(dst, element)
+	}
+	return append(dst, ']')
+}
+
+func (f *readField) appendValue(dst []byte, value *string) []byte {
+	if value == nil {
+		return append(dst, "null"...)
+	}
+	// Each text is ClickHouse's own rendering of a number, so none fails to parse.
+	text := []byte(*value)
+	switch f.of.Kind {
+	case schema.Float32, schema.Float64:
+		text, _ = record.AppendFloat(nil, f.of.Kind, text)
+	case schema.Date:
+		days, _ := strconv.ParseInt(*value, 10, 64)
+		text = record.AppendDate(nil, time.UnixMicro(days*record.MicrosPerDay).UTC())
+	case schema.Timestamp, schema.TimestampTZ:
+		micros, _ := strconv.ParseInt(*value, 10, 64)
+		text = record.AppendTimestamp(nil, micros)
+	}
+	return record.AppendValue(dst, f.of.Kind, text)
+}

@@ -1,0 +1,46 @@
+package schema
+
+// DefaultSchema is where a table is looked for when its name has no schema.
+const DefaultSchema = "public"
+
+// Catalog is what the source says of its tables.
+type Catalog []SourceTable
+
+// SourceTable is a table as the source describes it.
+type SourceTable struct {
+	Name    TableName
+	Columns []SourceColumn
+	// Key is the primary key, if there is one.
+	Key []string
+	// Rows is the planner's estimate, or 0 if it has none.
+	Rows int64
+}
+
+// SourceColumn is a column as the source describes it.
+type SourceColumn struct {
+	Name     string
+	Position int
+	// Declared is the type as the source spells it.
+	Declared string
+	Type     Type
+	// Generated columns are in snapshots but not in the change stream.
+	Generated bool
+}
+
+// String returns the name as a policy writes it.
+func (n TableName) String() string {
+	if n.Schema == DefaultSchema {
+		return n.Table
+	}
+	return n.Schema + "." + n.Table
+}
+
+// Table returns the table that a policy calls name, or nil.
+func (c Catalog) Table(name string) *SourceTable {
+	for i, t := range c {
+		if t.Name.String() == name || t.Name.Schema+"."+t.Name.Table == name {
+			return &c[i]
+		}
+	}
+	return nil
+}

@@ -1,0 +1,52 @@
+package schema
+
+import (
+	"fmt"
+	"strings"
+)
+
+var identifierEscapes = strings.NewReplacer(`\`, `\\`, "`", "\\`")
+
+// Quote writes a name, or the parts of a qualified one, for ClickHouse's SQL.
+func Quote(parts ...string) string { return quoteAll(parts, ".") }
+
+// QuoteList writes names as a comma-separated list for ClickHouse's SQL.
+func QuoteList(names []string) string { return quoteAll(names, ", ") }
+
+func quoteAll(names []string, separator string) string {
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = "`" + identifierEscapes.Replace(name) + "`"
+	}
+	return strings.Join(quoted, separator)
+}
+
+// ColumnNames returns the names of columns.
+func ColumnNames(columns []Column) []string {
+	names := make([]string, len(columns))
+	for i, c := range columns {
+		names[i] = c.Name
+	}
+	return names
+}
+
+// By default ClickHouse keeps a replaced part on disk for over ten minutes.
+// These settings make an erasure physical within seconds.
+const promptCleanup = "old_parts_lifetime = 1, cleanup_delay_period = 1, max_cleanup_delay_period = 1, cleanup_delay_period_random_add = 0"
+
+// CreateTable returns the DDL of the table that holds every version of a row
+// until merges leave the latest.
+func (t *Table) CreateTable(database string) string {
+	var columns []string
+	for _, c := range t.Fields() {
+		columns = append(columns, "    "+Quote(c.Name)+" "+c.Stored.ClickHouse())
+	}
+	return fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (\n%s\n) ENGINE = ReplacingMergeTree(%s, %s)\nORDER BY (%s)\nSETTINGS %s",
+		Quote(database, t.Target), strings.Join(columns, ",\n"), FieldVersion, FieldDeleted, QuoteList(t.Key), promptCleanup)
+}
+
+// CreateView returns the DDL of the view that shows the rows as they are now.
+func (t *Table) CreateView(database string) string {
+	return fmt.Sprintf("CREATE OR REPLACE VIEW %s AS\nSELECT %s\nFROM %s FINAL\nWHERE %s = 0",
+		Quote(database, t.View()), QuoteList(ColumnNames(t.Kept())), Quote(database, t.Target), FieldDeleted)
+}

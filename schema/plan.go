@@ -1,0 +1,104 @@
+// Package schema describes data: the source's catalog, the plan that a policy
+// resolves to, how types map, and the ClickHouse DDL for a plan.
+//
+// A [Plan] is the single description of a pipeline. Topics, connector configs,
+// tables and the compiled masker are pure functions of it, and every worker
+// uses the copy in the ledger. Its JSON form is therefore a stored format.
+package schema
+
+import "slices"
+
+// Plan is a policy resolved against the source's catalog.
+type Plan struct {
+	// Pipeline is the pipeline's name, and that of its ClickHouse database.
+	Pipeline string `json:"pipeline"`
+	// Salt is a fingerprint of the salt, never the salt itself.
+	Salt   string  `json:"salt"`
+	Tables []Table `json:"tables"`
+}
+
+// Table is one source table and the copies made of it.
+type Table struct {
+	// Name is the table's name in the policy: "orders", or "sales.orders"
+	// outside the default schema.
+	Name       string    `json:"name"`
+	Source     TableName `json:"source"`
+	RawTopic   string    `json:"raw_topic"`
+	CleanTopic string    `json:"clean_topic"`
+	// Target is the ClickHouse table.
+	Target string `json:"target"`
+	// Key names the columns that identify a row, in order.
+	Key []string `json:"key"`
+	// Columns are all the source's columns, the dropped ones too.
+	Columns []Column `json:"columns"`
+}
+
+// TableName is a table's name in the source.
+type TableName struct {
+	Schema string `json:"schema"`
+	Table  string `json:"table"`
+}
+
+// Column is one source column and what becomes of it.
+type Column struct {
+	Name string `json:"name"`
+	// Position tells the column from another that later takes its name.
+	Position int  `json:"position"`
+	Source   Type `json:"source"`
+	Rule     Rule `json:"rule"`
+	// Stored is the type after masking. It is zero for a dropped column.
+	Stored Type `json:"stored,omitzero"`
+}
+
+// Rule is a masking rule, as the policy names it.
+type Rule struct {
+	Name string `json:"name"`
+}
+
+// Dropped reports whether the column is kept out of every copy.
+func (c Column) Dropped() bool { return c.Stored.Kind == "" }
+
+// Table returns the table with a policy name, or nil.
+func (p *Plan) Table(name string) *Table {
+	if i := slices.IndexFunc(p.Tables, func(t Table) bool { return t.Name == name }); i >= 0 {
+		return &p.Tables[i]
+	}
+	return nil
+}
+
+// Names returns the tables' policy names.
+func (p *Plan) Names() []string { return p.each(func(t Table) string { return t.Name }) }
+
+// RawTopics returns the tables' raw topics.
+func (p *Plan) RawTopics() []string { return p.each(func(t Table) string { return t.RawTopic }) }
+
+// CleanTopics returns the tables' clean topics.
+func (p *Plan) CleanTopics() []string { return p.each(func(t Table) string { return t.CleanTopic }) }
+
+func (p *Plan) each(field func(Table) string) []string {
+	values := make([]string, len(p.Tables))
+	for i, t := range p.Tables {
+		values[i] = field(t)
+	}
+	return values
+}
+
+// Column returns the column with a name, or nil.
+func (t *Table) Column(name string) *Column {
+	if i := slices.IndexFunc(t.Columns, func(c Column) bool { return c.Name == name }); i >= 0 {
+		return &t.Columns[i]
+	}
+	return nil
+}
+
+// Kept returns the columns that are not dropped.
+func (t *Table) Kept() []Column {
+	return slices.DeleteFunc(slices.Clone(t.Columns), Column.Dropped)
+}
+
+// Fields returns the fields of a clean record, which are also the columns of
+// the ClickHouse table: the kept columns, then [Metadata].
+func (t *Table) Fields() []Column { return append(t.Kept(), Metadata()...) }
+
+// View is the ClickHouse view of the table's current rows.
+func (t *Table) View() string { return t.Target + "_current" }

@@ -1,0 +1,73 @@
+package schema
+
+import "fmt"
+
+// Kind is a type as Lethe carries it, whichever source it came from.
+type Kind string
+
+// The kinds. docs/policy.md gives the form of each in a clean record.
+const (
+	Bool    Kind = "bool"
+	Int16   Kind = "int16"
+	Int32   Kind = "int32"
+	Int64   Kind = "int64"
+	UInt8   Kind = "uint8"
+	UInt64  Kind = "uint64"
+	Float32 Kind = "float32"
+	Float64 Kind = "float64"
+	// Decimal has a declared precision and scale.
+	Decimal Kind = "decimal"
+	// Numeric is a number that no Decimal can hold exactly. It travels as text.
+	Numeric Kind = "numeric"
+	Text    Kind = "text"
+	// Literal is a value with no ClickHouse type, such as a network address or
+	// a range. It travels in the text form that Debezium gives it.
+	Literal     Kind = "literal"
+	JSON        Kind = "json"
+	Bytes       Kind = "bytes"
+	UUID        Kind = "uuid"
+	Date        Kind = "date"
+	Time        Kind = "time"
+	Timestamp   Kind = "timestamp"
+	TimestampTZ Kind = "timestamptz"
+)
+
+// Type is a column's type. Its Kind is empty if Lethe cannot carry it.
+type Type struct {
+	Kind      Kind `json:"kind,omitempty"`
+	Precision int  `json:"precision,omitempty"`
+	Scale     int  `json:"scale,omitempty"`
+	// Array makes it a one-dimensional array, whose elements may be NULL.
+	Array    bool `json:"array,omitempty"`
+	Nullable bool `json:"nullable,omitempty"`
+}
+
+var clickHouseTypes = map[Kind]string{
+	Bool: "Bool", Int16: "Int16", Int32: "Int32", Int64: "Int64", UInt8: "UInt8", UInt64: "UInt64",
+	Float32: "Float32", Float64: "Float64", UUID: "UUID", Date: "Date32",
+	Timestamp: "DateTime64(6, 'UTC')", TimestampTZ: "DateTime64(6, 'UTC')",
+}
+
+// ClickHouse returns the type as ClickHouse itself spells it. ClickHouse has
+// no nullable array, so a NULL array is stored as an empty one.
+func (t Type) ClickHouse() string {
+	name, native := clickHouseTypes[t.Kind]
+	switch {
+	case t.Kind == Decimal:
+		name = fmt.Sprintf("Decimal(%d, %d)", t.Precision, t.Scale)
+	case !native:
+		name = "String"
+	}
+	switch {
+	case t.Array:
+		return "Array(Nullable(" + name + "))"
+	case t.Nullable:
+		return "Nullable(" + name + ")"
+	}
+	return name
+}
+
+// Integer reports whether the kind is a whole number.
+func (k Kind) Integer() bool {
+	return k == Int16 || k == Int32 || k == Int64 || k == UInt8 || k == UInt64
+}

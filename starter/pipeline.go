@@ -1,0 +1,134 @@
+package starter
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/client"
+
+	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/progress"
+	"github.com/lethe-cdc/lethe/workflows"
+)
+
+func (s *Starter) pipelineID() string { return s.pipeline.Workflow("Pipeline") }
+
+// StartPipeline starts the Pipeline workflow unless it is running.
+func (s *Starter) StartPipeline(ctx context.Context) error {
+	_, err := s.start(ctx, s.pipelineID(), "Pipeline", workflows.PipelineState{})
+	return err
+}
+
+// StopPipeline ends the Pipeline workflow, and returns once its consumers have stopped.
+func (s *Starter) StopPipeline(ctx context.Context) error {
+	return progress.Until(ctx, func() (bool, error) {
+		description, err := s.describePipeline(ctx)
+		if err != nil || description == nil {
+			return true, err
+		}
+		if err := s.client.CancelWorkflow(ctx, s.pipelineID(), ""); err != nil && !notFound(err) {
+			return false, fmt.Errorf("stop the Pipeline workflow: %w", err)
+		}
+		return false, nil
+	})
+}
+
+// describePipeline returns nil if the Pipeline workflow is not running.
+func (s *Starter) describePipeline(ctx context.Context) (*client.WorkflowExecutionDescription, error) {
+	description, err := s.client.DescribeWorkflow(ctx, s.pipelineID(), "")
+	switch {
+	case err != nil && !notFound(err):
+		return nil, fmt.Errorf("ask Temporal for the Pipeline workflow: %w", err)
+	case err != nil || description.Status != enums.WORKFLOW_EXECUTION_STATUS_RUNNING:
+		return nil, nil
+	}
+	return description, nil
+}
+
+// Pause stops the consumers, and returns once they have flushed and committed.
+func (s *Starter) Pause(ctx context.Context) error { return s.signal(ctx, workflows.SignalPause, true) }
+
+// Resume starts the consumers again.
+func (s *Starter) Resume(ctx context.Context) error {
+	return s.signal(ctx, workflows.SignalResume, false)
+}
+
+func (s *Starter) signal(ctx context.Context, name string, paused bool) error {
+	err := s.client.SignalWorkflow(ctx, s.pipelineID(), "", name, nil)
+	if notFound(err) {
+		return fault.New("run `lethe provision`", "pipeline %s is not running", s.pipeline)
+	} else if err != nil {
+		return fmt.Errorf("signal the Pipeline workflow: %w", err)
+	}
+	return progress.Until(ctx, func() (bool, error) {
+		state, err := s.queryState(ctx)
+		if err != nil {
+			return false, fmt.Errorf("the %s is recorded and takes effect when a worker runs: %w", name, err)
+		}
+		return state.Paused == paused, nil
+	})
+}
+
+func (s *Starter) queryState(ctx context.Context) (state workflows.PipelineState, err error) {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	answer, err := s.client.QueryWorkflow(ctx, s.pipelineID(), "", workflows.QueryState)
+	if err != nil {
+		return state, s.errNoWorker()
+	}
+	return state, answer.Get(&state)
+}
+
+// Supervision is what Temporal knows of the Pipeline workflow.
+type Supervision struct {
+	Running bool `json:"running"`
+	Paused  bool `json:"paused"`
+	// Members are its anonymizers, sinks and watcher.
+	Members []Member `json:"members"`
+}
+
+// Member is one endless activity of the Pipeline workflow.
+type Member struct {
+	// Name is "anonymizer-N", "sink-N" or "watcher".
+	Name string `json:"name"`
+	// Alive says that a worker runs it, and has heartbeated in the last seconds.
+	Alive     bool      `json:"alive"`
+	Worker    string    `json:"worker,omitempty"`
+	Attempt   int       `json:"attempt"`
+	Heartbeat time.Time `json:"heartbeat,omitzero"`
+	// Failure is why its last attempt ended.
+	Failure string `json:"failure,omitempty"`
+	// Offsets are those that it has committed, by topic and partition.
+	Offsets map[string]map[int32]int64 `json:"offsets,omitempty"`
+	// The counts are of records, since this attempt began.
+	Records     int64 `json:"records"`
+	Skipped     int64 `json:"skipped"`
+	Quarantined int64 `json:"quarantined"`
+	Suppressed  int64 `json:"suppressed"`
+}
+
+// Supervision reads the Pipeline workflow's heartbeats. It needs no worker.
+func (s *Starter) Supervision(ctx context.Context) (Supervision, error) {
+	description, err := s.describePipeline(ctx)
+	if err != nil || description == nil {
+		return Supervision{}, err
+	}
+	supervision := Supervision{Running: true}
+	for _, pending := range description.RawResponse.GetPendingActivities() {
+		a := activityOf(pending)
+		supervision.Members = append(supervision.Members, Member{
+			Name: pending.GetActivityId(), Worker: pending.GetLastWorkerIdentity(), Attempt: int(pending.GetAttempt()),
+			Alive:     a.running && time.Since(a.heartbeat) < 10*time.Second && !a.heartbeat.Before(pending.GetLastStartedTime().AsTime()),
+			Heartbeat: a.heartbeat, Failure: a.failure, Offsets: a.report.Offsets,
+			Records: a.report.Records, Skipped: a.report.Skipped, Quarantined: a.report.Quarantined, Suppressed: a.report.Suppressed,
+		})
+	}
+	slices.SortFunc(supervision.Members, func(a, b Member) int { return strings.Compare(a.Name, b.Name) })
+	// The watcher alone stays while the consumers are paused.
+	supervision.Paused = len(supervision.Members) == 1
+	return supervision, nil
+}

@@ -1,0 +1,104 @@
+package starter
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.temporal.io/api/enums/v1"
+	workflowpb "go.temporal.io/api/workflow/v1"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/lethe-cdc/lethe/internal/progress"
+	"github.com/lethe-cdc/lethe/workflows"
+)
+
+// Run is a workflow that has been started.
+type Run struct {
+	starter *Starter
+	run     client.WorkflowRun
+}
+
+// Progress is how far a run has come.
+type Progress struct {
+	Steps []workflows.Step
+	// Note says what the run is doing or waiting for now.
+	Note string
+}
+
+// ID returns the workflow's id in Temporal.
+func (r *Run) ID() string { return r.run.GetID() }
+
+// Cancel asks the run to clean up and end.
+func (r *Run) Cancel(ctx context.Context) error {
+	return r.starter.client.CancelWorkflow(ctx, r.run.GetID(), r.run.GetRunID())
+}
+
+// Follow calls show a few times a second until the run ends, and then decodes
+// its result into result, which may be nil. Ending ctx leaves the run going.
+func (r *Run) Follow(ctx context.Context, result any, show func(Progress)) error {
+	var now Progress
+	err := progress.Until(ctx, func() (bool, error) {
+		ended := r.look(ctx, &now)
+		show(now)
+		return ended, nil
+	})
+	if err != nil {
+		return err
+	}
+	switch err := r.run.Get(ctx, result); {
+	case err == nil:
+		return nil
+	case temporal.IsCanceledError(err):
+		return errors.New("the workflow was cancelled")
+	default:
+		return errors.New(workflows.Message(err))
+	}
+}
+
+// look updates now, and reports whether the run has ended.
+func (r *Run) look(ctx context.Context, now *Progress) bool {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	c := r.starter.client
+	description, err := c.DescribeWorkflow(ctx, r.run.GetID(), r.run.GetRunID())
+	if err != nil {
+		now.Note = "waiting for Temporal, which does not answer"
+		return notFound(err)
+	}
+	now.Note = ""
+	for _, pending := range description.RawResponse.GetPendingActivities() {
+		a := activityOf(pending)
+		if now.Note = a.report.Note; a.failure != "" && (now.Note == "" || !a.running) {
+			now.Note = "trying again: " + a.failure
+		}
+	}
+	steps, err := c.QueryWorkflow(ctx, r.run.GetID(), r.run.GetRunID(), workflows.QuerySteps)
+	if err == nil {
+		err = steps.Get(&now.Steps)
+	}
+	if err != nil {
+		now.Note = "waiting, since " + r.starter.errNoWorker().Error()
+	}
+	return description.Status != enums.WORKFLOW_EXECUTION_STATUS_RUNNING
+}
+
+// activity is an activity that Temporal has not seen end.
+type activity struct {
+	running   bool
+	heartbeat time.Time
+	report    progress.Report
+	failure   string
+}
+
+func activityOf(pending *workflowpb.PendingActivityInfo) activity {
+	a := activity{running: pending.GetState() == enums.PENDING_ACTIVITY_STATE_STARTED, failure: pending.GetLastFailure().GetMessage()}
+	if at := pending.GetLastHeartbeatTime(); at != nil {
+		a.heartbeat = at.AsTime()
+	}
+	// A report in a form that this build does not know is left blank.
+	_ = converter.GetDefaultDataConverter().FromPayloads(pending.GetHeartbeatDetails(), &a.report)
+	return a
+}

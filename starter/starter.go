@@ -1,0 +1,126 @@
+// Package starter starts, signals and reads Lethe's workflows. The command line
+// and the HTTP API both go through it.
+package starter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/google/uuid"
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/log"
+
+	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/names"
+	"github.com/lethe-cdc/lethe/internal/progress"
+	"github.com/lethe-cdc/lethe/workflows"
+)
+
+// Options says which pipeline to reach, and where.
+type Options struct {
+	Pipeline string
+	// Address and Namespace are Temporal's.
+	Address, Namespace string
+	// Logger receives the messages of Temporal's client. If it is nil they are dropped.
+	Logger *slog.Logger
+}
+
+// Starter reaches the workflows of one pipeline.
+type Starter struct {
+	client   client.Client
+	pipeline names.Pipeline
+}
+
+const answerTimeout = 5 * time.Second
+
+// Dial connects to Temporal, or says within seconds that it cannot.
+func Dial(ctx context.Context, opts Options) (*Starter, error) {
+	if opts.Logger == nil {
+		opts.Logger = slog.New(slog.DiscardHandler)
+	}
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	c, err := client.DialContext(ctx, client.Options{HostPort: opts.Address, Namespace: opts.Namespace, Logger: log.NewStructuredLogger(opts.Logger)})
+	if err != nil {
+		return nil, fault.New("check TEMPORAL_ADDRESS, and that the server is up", "reach Temporal at %s: %v", opts.Address, err)
+	}
+	return &Starter{client: c, pipeline: names.Pipeline(opts.Pipeline)}, nil
+}
+
+// Close ends the connection.
+func (s *Starter) Close() { s.client.Close() }
+
+// Client returns the connection to Temporal.
+func (s *Starter) Client() client.Client { return s.client }
+
+func notFound(err error) bool {
+	_, ok := errors.AsType[*serviceerror.NotFound](err)
+	return ok
+}
+
+func (s *Starter) errNoWorker() error {
+	return fault.New("start `lethe worker` with the same settings", "no worker is running for pipeline %s", s.pipeline)
+}
+
+// RequireWorker fails unless a worker has lately asked for the pipeline's work.
+// It allows one that is starting a few seconds.
+func (s *Starter) RequireWorker(ctx context.Context) error {
+	deadline := time.Now().Add(answerTimeout)
+	return progress.Until(ctx, func() (bool, error) {
+		queue, err := s.client.DescribeTaskQueue(ctx, s.pipeline.TaskQueue(), enums.TASK_QUEUE_TYPE_WORKFLOW)
+		switch {
+		case err != nil:
+			return false, fmt.Errorf("ask Temporal for the workers: %w", err)
+		case len(queue.GetPollers()) == 0 && time.Now().After(deadline):
+			return false, s.errNoWorker()
+		}
+		return len(queue.GetPollers()) > 0, nil
+	})
+}
+
+// start starts a workflow under an id, or returns the run that has the id now.
+func (s *Starter) start(ctx context.Context, id, kind string, input any) (*Run, error) {
+	run, err := s.client.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
+		ID: id, TaskQueue: s.pipeline.TaskQueue(), WorkflowIDConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
+	}, kind, input)
+	if err != nil {
+		return nil, fmt.Errorf("start %s: %w", kind, err)
+	}
+	return &Run{starter: s, run: run}, nil
+}
+
+// enqueue starts a workflow of its own, which takes its turn after any that is
+// running. Joining that one instead would lose this one's input.
+func (s *Starter) enqueue(ctx context.Context, kind string, input any) (*Run, error) {
+	if err := s.RequireWorker(ctx); err != nil {
+		return nil, err
+	}
+	return s.start(ctx, s.pipeline.Workflow(kind)+"."+uuid.NewString()[:8], kind, input)
+}
+
+// Provision starts the Provision workflow.
+func (s *Starter) Provision(ctx context.Context, in workflows.ProvisionInput) (*Run, error) {
+	return s.enqueue(ctx, "Provision", in)
+}
+
+// Backfill starts the Backfill workflow.
+func (s *Starter) Backfill(ctx context.Context, in workflows.BackfillInput) (*Run, error) {
+	return s.enqueue(ctx, "Backfill", in)
+}
+
+// BackfillDue starts a Backfill of the tables that need one, unless such a
+// Backfill is running.
+func (s *Starter) BackfillDue(ctx context.Context) error {
+	_, err := s.start(ctx, s.pipeline.Workflow("Backfill"), "Backfill", workflows.BackfillInput{Due: true})
+	return err
+}
+
+// Teardown starts the Teardown workflow.
+func (s *Starter) Teardown(ctx context.Context, in workflows.TeardownInput) (*Run, error) {
+	return s.enqueue(ctx, "Teardown", in)
+}

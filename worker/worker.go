@@ -1,0 +1,61 @@
+// Package worker builds and runs the process that hosts a pipeline's workflows
+// and activities. Any number can run at once, and any can be killed.
+package worker
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"go.temporal.io/sdk/interceptor"
+	sdk "go.temporal.io/sdk/worker"
+
+	"github.com/lethe-cdc/lethe/activities"
+	"github.com/lethe-cdc/lethe/internal/api"
+	"github.com/lethe-cdc/lethe/internal/kafka"
+	"github.com/lethe-cdc/lethe/internal/pipeline"
+	"github.com/lethe-cdc/lethe/starter"
+	"github.com/lethe-cdc/lethe/workflows"
+)
+
+// RegisterWorkflows registers every workflow, with a worker or a replayer.
+func RegisterWorkflows(registry interface{ RegisterWorkflow(workflow any) }) {
+	for _, workflow := range []any{workflows.Provision, workflows.Pipeline, workflows.Backfill, workflows.Teardown} {
+		registry.RegisterWorkflow(workflow)
+	}
+}
+
+// Run works for a pipeline until ctx ends. It then lets the consumers flush and
+// commit, and hands them back to Temporal for another worker.
+func Run(ctx context.Context, p *pipeline.Pipeline, s *starter.Starter) error {
+	if err := p.Ledger.Register(ctx); err != nil {
+		return err
+	}
+	server, err := api.Listen(p, s)
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+
+	w := sdk.New(s.Client(), p.Config.Name.TaskQueue(), sdk.Options{
+		Interceptors:      []interceptor.WorkerInterceptor{activities.Interceptor()},
+		WorkerStopTimeout: kafka.BatchTimeout + 10*time.Second,
+		// A cancellation arrives in the reply to a heartbeat, and status shows their offsets.
+		MaxHeartbeatThrottleInterval: 500 * time.Millisecond,
+		// Otherwise the worker that starts the consumers would take them all.
+		DisableEagerActivities: true,
+		// How long a workflow waits for the worker that ran it last, which may be dead.
+		StickyScheduleToStartTimeout: 2 * time.Second,
+	})
+	RegisterWorkflows(w)
+	w.RegisterActivity(&activities.Activities{Pipeline: p, Temporal: s.Client(), Launcher: s})
+	if err := w.Start(); err != nil {
+		return fmt.Errorf("start the Temporal worker: %w", err)
+	}
+	slog.Info("worker is ready", "pipeline", p.Config.Name, "task_queue", p.Config.Name.TaskQueue(), "http", server.Addr())
+	<-ctx.Done()
+	slog.Info("worker is stopping")
+	w.Stop()
+	return nil
+}

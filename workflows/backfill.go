@@ -1,0 +1,29 @@
+package workflows
+
+import (
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/lethe-cdc/lethe/internal/pipeline"
+)
+
+// BackfillInput is optional. Without it, every table is backfilled.
+type BackfillInput struct {
+	// Tables limits the backfill to these, by their names in the policy.
+	Tables []string `json:"tables,omitempty"`
+	// Due limits it to the tables that `lethe status` says need one, and any in Tables.
+	Due bool `json:"due,omitempty"`
+}
+
+// Backfill snapshots tables again through a fresh replication slot. The old
+// rows stay readable until their new versions replace them.
+func Backfill(ctx workflow.Context, in BackfillInput) (summary SnapshotSummary, err error) {
+	o, err := begin(ctx)
+	if err != nil {
+		return summary, err
+	}
+	err = o.inTurn(func() (err error) {
+		summary, err = o.snapshot(pipeline.Scope{All: len(in.Tables) == 0 && !in.Due, Tables: in.Tables, Due: in.Due})
+		return err
+	})
+	return summary, err
+}

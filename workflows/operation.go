@@ -1,0 +1,116 @@
+// Package workflows holds Lethe's Temporal workflows, one a file. They do no
+// I/O, and each reads from top to bottom as its runbook.
+//
+// Any of them can be started by Temporal's own tools, under any id, on the task
+// queue lethe-NAME. So each checks its own input, and those that change the
+// pipeline take turns.
+package workflows
+
+import (
+	"errors"
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/lethe-cdc/lethe/activities"
+)
+
+// act names the activities. Temporal never calls a method on it.
+var act *activities.Activities
+
+// QuerySteps is the query that returns a workflow's steps so far, as []Step.
+const QuerySteps = "steps"
+
+// Step is one named part of a workflow.
+type Step struct {
+	Name string `json:"name"`
+	Done bool   `json:"done"`
+	// Result says in a few words what it did.
+	Result string `json:"result,omitempty"`
+}
+
+// forever is the time limit of work that has none. Its heartbeat shows that it is alive.
+const forever = 10 * 365 * 24 * time.Hour
+
+// activityOptions retry whatever a person need not mend, without end: a server
+// that is down delays a workflow, and does not fail it.
+func activityOptions(settings activities.Settings) workflow.ActivityOptions {
+	return workflow.ActivityOptions{
+		StartToCloseTimeout: forever,
+		HeartbeatTimeout:    settings.HeartbeatTimeout,
+		WaitForCancellation: true,
+		RetryPolicy:         &temporal.RetryPolicy{InitialInterval: 500 * time.Millisecond, MaximumInterval: 5 * time.Second},
+	}
+}
+
+func readSettings(ctx workflow.Context) (settings activities.Settings, err error) {
+	ctx = workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{StartToCloseTimeout: time.Minute})
+	err = workflow.ExecuteLocalActivity(ctx, "ReadSettings", activities.None{}).Get(ctx, &settings)
+	return settings, err
+}
+
+// An operation is a workflow that changes the pipeline, step by step.
+type operation struct {
+	ctx   workflow.Context
+	steps []Step
+}
+
+func begin(ctx workflow.Context) (*operation, error) {
+	o := &operation{}
+	if err := workflow.SetQueryHandler(ctx, QuerySteps, func() ([]Step, error) { return o.steps, nil }); err != nil {
+		return nil, err
+	}
+	settings, err := readSettings(ctx)
+	o.ctx = workflow.WithActivityOptions(ctx, activityOptions(settings))
+	return o, err
+}
+
+// inTurn runs work while no other operation runs.
+func (o *operation) inTurn(work func() error) error {
+	err := o.call(act.TakeTurn, activities.None{}, nil)
+	if err == nil {
+		err = work()
+	}
+	return o.finally(err, act.EndTurn)
+}
+
+// finally runs a clean-up even after a cancellation, and returns the first error.
+func (o *operation) finally(err error, cleanUp any) error {
+	ctx, cancel := workflow.NewDisconnectedContext(o.ctx)
+	defer cancel()
+	cleanUpErr := workflow.ExecuteActivity(ctx, cleanUp, activities.None{}).Get(ctx, nil)
+	if err != nil {
+		return err
+	}
+	return cleanUpErr
+}
+
+func (o *operation) call(activity, input, result any) error {
+	return workflow.ExecuteActivity(o.ctx, activity, input).Get(o.ctx, result)
+}
+
+// step runs work as a named step. What work returns is the step's result.
+func (o *operation) step(name string, work func() (string, error)) error {
+	o.steps = append(o.steps, Step{Name: name})
+	i := len(o.steps) - 1
+	result, err := work()
+	o.steps[i].Done, o.steps[i].Result = err == nil, result
+	return err
+}
+
+// simpleStep runs one activity that has no result as a named step.
+func (o *operation) simpleStep(name string, activity, input any) error {
+	return o.step(name, func() (string, error) { return "", o.call(activity, input, nil) })
+}
+
+// refuse returns an error that ends a workflow with a message for its caller.
+func refuse(message string) error { return temporal.NewNonRetryableApplicationError(message, "", nil) }
+
+// Message returns the part of a workflow's error that is meant for a person.
+func Message(err error) string {
+	if cause, ok := errors.AsType[*temporal.ApplicationError](err); ok {
+		return cause.Message()
+	}
+	return err.Error()
+}

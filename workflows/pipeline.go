@@ -1,0 +1,160 @@
+package workflows
+
+import (
+	"fmt"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/lethe-cdc/lethe/activities"
+	"github.com/lethe-cdc/lethe/internal/names"
+)
+
+// The signals and the query of the Pipeline workflow. None takes an argument.
+const (
+	// SignalPause stops the anonymizers and sinks. Debezium goes on, so that
+	// the source's slot holds no WAL back.
+	SignalPause = "pause"
+	// SignalResume starts them again, as many as the worker's settings say now.
+	SignalResume = "resume"
+	// QueryState returns a PipelineState.
+	QueryState = "state"
+)
+
+// PipelineState is the Pipeline workflow's input, and all that it carries from
+// one run to the next.
+type PipelineState struct {
+	// Paused says that the consumers have flushed and stopped.
+	Paused bool `json:"paused"`
+}
+
+// maxHistory is the length at which Pipeline continues as a new run. Only
+// pausing and resuming add events: heartbeats and retries add none.
+const maxHistory = 2000
+
+// Pipeline supervises the anonymizers, the sinks and the watcher until it is
+// cancelled. Each is an endless activity, which Temporal restarts on any worker
+// when it fails or its heartbeat stops. Kafka's committed offsets say where it resumes.
+func Pipeline(ctx workflow.Context, state PipelineState) error {
+	info := workflow.GetInfo(ctx)
+	if id := names.OfTaskQueue(info.TaskQueueName).Workflow("Pipeline"); info.WorkflowExecution.ID != id {
+		return refuse(fmt.Sprintf("a pipeline has one Pipeline workflow; start it with the id %s, or run Provision", id))
+	}
+	s := &supervisor{ctx: ctx, state: state, wantPaused: state.Paused}
+	if err := workflow.SetQueryHandler(ctx, QueryState, func() (PipelineState, error) { return s.state, nil }); err != nil {
+		return err
+	}
+	s.listen(SignalPause, true)
+	s.listen(SignalResume, false)
+
+	err := s.supervise()
+	s.consumers.stop(ctx)
+	s.watcher.stop(ctx)
+	if err != nil {
+		return err
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return workflow.NewContinueAsNewError(ctx, Pipeline, PipelineState{Paused: s.wantPaused})
+}
+
+type supervisor struct {
+	ctx                workflow.Context
+	state              PipelineState
+	wantPaused         bool
+	consumers, watcher crew
+}
+
+func (s *supervisor) listen(signal string, paused bool) {
+	workflow.Go(s.ctx, func(ctx workflow.Context) {
+		for channel := workflow.GetSignalChannel(ctx, signal); channel.Receive(ctx, nil); {
+			s.wantPaused = paused
+		}
+	})
+}
+
+// supervise keeps the activities as they should be, until the history is long.
+func (s *supervisor) supervise() error {
+	for !s.historyFull() {
+		// An activity ends only if something outside Lethe ends it. All then start afresh.
+		if s.consumers.broken() || s.watcher.broken() {
+			s.consumers.stop(s.ctx)
+			s.watcher.stop(s.ctx)
+		}
+		paused := s.wantPaused
+		if paused {
+			s.consumers.stop(s.ctx)
+		}
+		if err := s.start(paused); err != nil {
+			return err
+		}
+		s.state.Paused = paused
+		err := workflow.Await(s.ctx, func() bool {
+			return s.wantPaused != paused || s.consumers.broken() || s.watcher.broken() || s.historyFull()
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *supervisor) historyFull() bool {
+	info := workflow.GetInfo(s.ctx)
+	return info.GetContinueAsNewSuggested() || info.GetCurrentHistoryLength() > maxHistory
+}
+
+func (s *supervisor) start(paused bool) error {
+	settings, err := readSettings(s.ctx)
+	if err != nil {
+		return err
+	}
+	if s.watcher.idle() {
+		s.watcher.add(s.ctx, settings, "watcher", act.Watch, activities.None{})
+	}
+	if paused || !s.consumers.idle() {
+		return nil
+	}
+	for i := range settings.Anonymizers {
+		s.consumers.add(s.ctx, settings, fmt.Sprintf("anonymizer-%d", i), act.Anonymize, activities.Replica{Number: i})
+	}
+	for i := range settings.Sinks {
+		s.consumers.add(s.ctx, settings, fmt.Sprintf("sink-%d", i), act.Sink, activities.Replica{Number: i})
+	}
+	return nil
+}
+
+// A crew is a set of endless activities that stop together.
+type crew struct {
+	members []workflow.Future
+	cancels []workflow.CancelFunc
+}
+
+func (c *crew) idle() bool { return len(c.members) == 0 }
+
+func (c *crew) add(ctx workflow.Context, settings activities.Settings, id string, activity, input any) {
+	options := activityOptions(settings)
+	options.ActivityID = id
+	ctx, cancel := workflow.WithCancel(workflow.WithActivityOptions(ctx, options))
+	c.members, c.cancels = append(c.members, workflow.ExecuteActivity(ctx, activity, input)), append(c.cancels, cancel)
+}
+
+func (c *crew) broken() bool {
+	for _, member := range c.members {
+		if member.IsReady() {
+			return true
+		}
+	}
+	return false
+}
+
+// stop cancels the members, and waits until each has flushed or been given up for dead.
+func (c *crew) stop(ctx workflow.Context) {
+	for _, cancel := range c.cancels {
+		cancel()
+	}
+	for _, member := range c.members {
+		_ = member.Get(ctx, nil) // It can only say that it was cancelled.
+	}
+	*c = crew{}
+}

@@ -1,0 +1,78 @@
+package workflows
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/lethe-cdc/lethe/internal/pipeline"
+)
+
+// SnapshotSummary says what a workflow's snapshot did. It is zero if none was needed.
+type SnapshotSummary struct {
+	Tables []string `json:"tables,omitempty"`
+	Epoch  int      `json:"epoch,omitempty"`
+	Rows   int64    `json:"rows"`
+	// Deleted counts the rows that ClickHouse had and the source no longer has.
+	Deleted int64 `json:"deleted"`
+}
+
+const snapshotAttempts = 5
+
+// snapshot is the one way that a table is loaded, the first time or any other.
+// However it ends, it leaves one connector and one slot, or none if there never were any.
+func (o *operation) snapshot(scope pipeline.Scope) (SnapshotSummary, error) {
+	var summary SnapshotSummary
+	err := o.finally(o.attemptSnapshots(scope, &summary), act.Settle)
+	return summary, err
+}
+
+func (o *operation) attemptSnapshots(scope pipeline.Scope, summary *SnapshotSummary) error {
+	for range snapshotAttempts {
+		var s pipeline.Snapshot
+		err := o.step("connector", func() (string, error) {
+			if err := o.call(act.BeginSnapshot, scope, &s); err != nil || s.Epoch == 0 {
+				return "unchanged", err
+			}
+			return fmt.Sprintf("running, epoch %d", s.Epoch), o.call(act.StartConnector, s, nil)
+		})
+		if err != nil || s.Epoch == 0 {
+			return err
+		}
+		var read pipeline.SnapshotResult
+		err = o.step("snapshot", func() (string, error) {
+			if err := o.call(act.AwaitSnapshot, s, &read); err != nil || read.Restarted {
+				return "interrupted, so it starts again", err
+			}
+			return humanize.Comma(read.Rows) + " rows", nil
+		})
+		if err != nil {
+			return err
+		}
+		if !read.Restarted {
+			*summary = SnapshotSummary{Tables: s.Tables, Epoch: s.Epoch, Rows: read.Rows}
+			return o.finishSnapshot(s, summary)
+		}
+		scope.Tables = s.Tables
+	}
+	return refuse(fmt.Sprintf("Debezium was interrupted in %d snapshots in a row; see Kafka Connect's log, then run `lethe backfill`", snapshotAttempts))
+}
+
+func (o *operation) finishSnapshot(s pipeline.Snapshot, summary *SnapshotSummary) error {
+	return o.step("clickhouse", func() (string, error) {
+		var swept pipeline.SweepResult
+		if err := o.call(act.FinishSnapshot, s, &swept); err != nil {
+			return "", err
+		}
+		summary.Deleted = swept.Deleted
+		if len(swept.Incomplete) > 0 {
+			return "", refuse("the pipeline is streaming, but rows of " + strings.Join(swept.Incomplete, ", ") +
+				" could not be read and were quarantined; `lethe status` says why; mend that, then run `lethe backfill`")
+		}
+		if swept.Deleted > 0 {
+			return "caught up, and " + humanize.Comma(swept.Deleted) + " rows that the source no longer has are deleted", nil
+		}
+		return "caught up", nil
+	})
+}
