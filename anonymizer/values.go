@@ -3,6 +3,7 @@ package anonymizer
 import (
 	"bytes"
 	"encoding/base64"
+	"math"
 	"strconv"
 	"time"
 
@@ -18,11 +19,11 @@ const (
 	maxMicros = 253402300800*1_000_000 - 1
 )
 
-// How Debezium writes Postgres's infinite dates and timestamps.
+// How Debezium 3.7 writes Postgres's infinite dates and timestamps.
 const (
-	infiniteMicros         = 9223372036825200000
-	negativeInfiniteMicros = -9223372036832400000
-	infiniteDays           = -2147472692
+	infiniteMicros         = math.MaxInt64
+	negativeInfiniteMicros = math.MinInt64
+	infiniteDays           = 2146033979
 	negativeInfiniteDays   = -2147472691
 )
 

@@ -45,7 +45,9 @@ func Dial(ctx context.Context, opts Options) (*Starter, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	c, err := client.DialContext(ctx, client.Options{HostPort: opts.Address, Namespace: opts.Namespace, Logger: log.NewStructuredLogger(opts.Logger)})
+	c, err := client.DialContext(ctx, client.Options{
+		HostPort: opts.Address, Namespace: opts.Namespace, Logger: log.NewStructuredLogger(slog.New(quietHandler{opts.Logger.Handler()})),
+	})
 	if err != nil {
 		return nil, fault.New("check TEMPORAL_ADDRESS, and that the server is up", "reach Temporal at %s: %v", opts.Address, err)
 	}

@@ -34,6 +34,7 @@ func newRootCommand() *cobra.Command {
 	root.SetOut(os.Stdout)
 	root.PersistentFlags().String("dir", devstack.DefaultDir, "folder that holds the stack's settings, data and logs")
 	root.AddCommand(
+		newDemoCommand(),
 		newUpCommand(),
 		newDownCommand(),
 		newStartCommand(),

@@ -141,6 +141,7 @@ func (s *Stack) Down(ctx context.Context) error {
 	// Clients go first: Connect needs Kafka to store its offsets, and Postgres
 	// waits for its replication clients.
 	var errs []error
+	services := append(slices.Clone(services), workerService)
 	for _, clients := range []bool{true, false} {
 		wave := make([]error, len(services))
 		var wg sync.WaitGroup

@@ -23,7 +23,7 @@ const (
 	stateFile  = "stack.json"
 	policyFile = "anonymize.yaml"
 	loopback   = "127.0.0.1"
-	// portAPI is reserved for the Lethe worker, which the stack does not run.
+	// portAPI is reserved for the Lethe worker, which only the demo starts.
 	portAPI = "api"
 
 	// Ports come from below the ephemeral range of Linux and macOS, so that no

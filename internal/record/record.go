@@ -14,9 +14,15 @@ import (
 
 // AppendString appends text as a JSON string.
 func AppendString(dst, text []byte) []byte {
-	w := jx.Writer{Buf: dst}
-	w.ByteStr(text)
-	return w.Buf
+	for _, c := range text {
+		if c < ' ' || c == '"' || c == '\\' {
+			// The writer costs an allocation, which most text can do without.
+			w := jx.Writer{Buf: dst}
+			w.ByteStr(text)
+			return w.Buf
+		}
+	}
+	return append(append(append(dst, '"'), text...), '"')
 }
 
 // Label returns a field's name as it stands before its value.

@@ -80,7 +80,7 @@ func failed(operation string, err error) error {
 	case exception.Code == codeAccessDenied || exception.Code == codeReadOnly:
 		return fault.New("grant that to Lethe's user", "%s in ClickHouse: %s", operation, exception.Message)
 	}
-	return fmt.Errorf("%s in ClickHouse: %v (the message is in its log, since it may quote a value)", operation, chproto.Error(exception.Code))
+	return fmt.Errorf("%s in ClickHouse: %w (the message is in its log, since it may quote a value)", operation, chproto.Error(exception.Code))
 }
 
 func (w *Warehouse) exec(ctx context.Context, operation, sql string) error {

@@ -1,0 +1,69 @@
+// Package tests runs the lethe binary against real servers. The tests share one
+// stack, and each has a pipeline name and a source database of its own.
+//
+// They start a stack and stop it afterwards. To keep one between runs, name its
+// folder in LETHE_TEST_STACK.
+//
+// A test that kills a server, or that holds a transaction open (which every
+// new replication slot waits for), must not be parallel.
+package tests
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/lethe-cdc/lethe/internal/devstack"
+)
+
+var (
+	stack  *devstack.Stack
+	binDir string
+)
+
+func TestMain(m *testing.M) {
+	code, err := runSuite(m)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "the test stack:", err)
+		code = 1
+	}
+	os.Exit(code)
+}
+
+func runSuite(m *testing.M) (code int, err error) {
+	temp, err := os.MkdirTemp("", "lethe-test-")
+	if err != nil {
+		return 0, err
+	}
+	binDir = filepath.Join(temp, "bin")
+	build := exec.Command("go", "build", "-o", binDir+"/", "../cmd/...")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := build.CombinedOutput(); err != nil {
+		return 0, fmt.Errorf("%w\n%s", err, output)
+	}
+	dir := os.Getenv("LETHE_TEST_STACK")
+	kept := dir != ""
+	if !kept {
+		dir = filepath.Join(temp, "stack")
+	}
+	if stack, err = devstack.Open(devstack.Options{Dir: dir, Progress: os.Stderr, Self: filepath.Join(binDir, "lethe-dev")}); err != nil {
+		return 0, err
+	}
+	ctx := context.Background()
+	if err = stack.Up(ctx); err == nil {
+		code = m.Run()
+	}
+	if !kept {
+		if downErr := stack.Down(ctx); err == nil {
+			err = downErr
+		}
+	}
+	if kept || code == 0 && err == nil {
+		return code, os.RemoveAll(temp)
+	}
+	fmt.Fprintln(os.Stderr, "the servers' logs are in", filepath.Join(dir, "logs"))
+	return code, err
+}

@@ -1,0 +1,282 @@
+package tests
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/lethe-cdc/lethe/examples/brew"
+	"github.com/lethe-cdc/lethe/internal/devstack/load"
+	"github.com/lethe-cdc/lethe/internal/status"
+)
+
+const patience = 2 * time.Minute
+
+// A rig is one test's pipeline: its source database, policy, settings and workers.
+type rig struct {
+	*testing.T
+	name, dir string
+	env       map[string]string
+	workers   []*process
+	servers
+}
+
+func newRig(t *testing.T, ddl, policy string) *rig {
+	t.Helper()
+	r := &rig{T: t, name: "t" + strings.ToLower(rand.Text()[:8]), dir: t.TempDir(), env: stack.Env()}
+	r.connect()
+	for name, value := range map[string]string{
+		"LETHE_NAME": r.name, "LETHE_POLICY": filepath.Join(r.dir, "anonymize.yaml"), "LETHE_API_ADDR": "127.0.0.1:0",
+		"LETHE_PARTITIONS": "2", "LETHE_HEARTBEAT_TIMEOUT": "5s", "LETHE_SESSION_TIMEOUT": "5s",
+		"LETHE_FLUSH_INTERVAL": "100ms", "LETHE_WATCH_INTERVAL": "1s",
+	} {
+		r.env[name] = value
+	}
+	r.writePolicy(policy)
+	r.sql(ddl)
+	t.Cleanup(r.cleanUp)
+	return r
+}
+
+// newBrewRig has the sample's policy and so many of its customers.
+func newBrewRig(t *testing.T, customers int) *rig {
+	t.Helper()
+	r := newRig(t, brew.Schema, string(brew.Policy))
+	require.NoError(t, load.Seed(t.Context(), r.env["LETHE_SOURCE_URL"], customers))
+	return r
+}
+
+func (r *rig) writePolicy(policy string) {
+	require.NoError(r, os.WriteFile(r.env["LETHE_POLICY"], []byte(policy), 0o600))
+}
+
+// cleanUp tears the pipeline down, so that its connector does not slow the other tests.
+func (r *rig) cleanUp() {
+	if r.Failed() {
+		out := r.try("status")
+		r.Logf("status:\n%s%s\nworker log:\n%s", out.stdout, out.stderr, tail(r.workerLog(), 3000))
+	}
+	if len(r.workers) > 0 {
+		if r.worker().ended() {
+			r.startWorker()
+		}
+		if out := r.try("teardown", "--yes", "--drop-data"); out.code != 0 {
+			r.Errorf("teardown: %s", out.stderr)
+		}
+	}
+	for _, w := range r.workers {
+		w.kill()
+	}
+	r.disconnect()
+}
+
+func tail(s string, n int) string { return s[max(0, len(s)-n):] }
+
+// provision starts a worker if there is none, and provisions the pipeline.
+func (r *rig) provision() output {
+	r.Helper()
+	if len(r.workers) == 0 {
+		r.startWorker()
+	}
+	return r.lethe("provision")
+}
+
+// output is how a command ended.
+type output struct {
+	code           int
+	stdout, stderr string
+}
+
+// process is a command that has been started.
+type process struct {
+	cmd            *exec.Cmd
+	stdout, stderr lockedBuffer
+	done           chan struct{}
+}
+
+type lockedBuffer struct {
+	mu     sync.Mutex
+	buffer bytes.Buffer
+}
+
+func (b *lockedBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.buffer.Write(p)
+}
+
+func (b *lockedBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.buffer.String()
+}
+
+func (r *rig) spawn(stdin, program string, args ...string) *process {
+	r.Helper()
+	p := &process{cmd: stack.Command(context.Background(), program, args...), done: make(chan struct{})}
+	for name, value := range r.env {
+		p.cmd.Env = append(p.cmd.Env, name+"="+value)
+	}
+	p.cmd.Dir, p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = r.dir, strings.NewReader(stdin), &p.stdout, &p.stderr
+	require.NoError(r, p.cmd.Start())
+	go func() {
+		_ = p.cmd.Wait() // wait reads the exit code.
+		close(p.done)
+	}()
+	return p
+}
+
+// start runs lethe in the background.
+func (r *rig) start(args ...string) *process { return r.startWith("", args...) }
+
+func (r *rig) startWith(stdin string, args ...string) *process {
+	return r.spawn(stdin, filepath.Join(binDir, "lethe"), args...)
+}
+
+// wait returns the code -1 if the process had to be killed for taking too long.
+func (p *process) wait() output {
+	select {
+	case <-p.done:
+	case <-time.After(patience):
+		p.kill()
+	}
+	return output{p.cmd.ProcessState.ExitCode(), p.stdout.String(), p.stderr.String()}
+}
+
+func (p *process) signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }
+
+func (p *process) kill() {
+	p.signal(syscall.SIGKILL)
+	<-p.done
+}
+
+func (p *process) ended() bool {
+	select {
+	case <-p.done:
+		return true
+	default:
+		return false
+	}
+}
+
+func (r *rig) try(args ...string) output { return r.start(args...).wait() }
+
+func (r *rig) succeeds(p *process) output {
+	r.Helper()
+	out := p.wait()
+	require.Zero(r, out.code, "%v:\n%s%s", p.cmd.Args[1:], out.stdout, out.stderr)
+	return out
+}
+
+// lethe runs a command that must succeed.
+func (r *rig) lethe(args ...string) output {
+	r.Helper()
+	return r.succeeds(r.start(args...))
+}
+
+// refuses runs a command that must exit 1, and returns what it said.
+func (r *rig) refuses(args ...string) string {
+	r.Helper()
+	out := r.try(args...)
+	require.Equal(r, 1, out.code, "%v:\n%s%s", args, out.stdout, out.stderr)
+	return out.stdout + out.stderr
+}
+
+// temporal runs Temporal's own CLI, which must succeed.
+func (r *rig) temporal(args ...string) output {
+	r.Helper()
+	cli, err := stack.Tool("temporal")
+	require.NoError(r, err)
+	return r.succeeds(r.spawn("", cli, args...))
+}
+
+func (r *rig) startWorker() *process {
+	r.Helper()
+	w := r.start("worker")
+	r.workers = append(r.workers, w)
+	r.eventually("the worker is ready", func() error {
+		require.False(r, w.ended(), w.stderr.String())
+		return expect(strings.Contains(w.stderr.String(), "worker is ready"), "%s", w.stderr.String())
+	})
+	return w
+}
+
+// worker returns the worker that was started last.
+func (r *rig) worker() *process { return r.workers[len(r.workers)-1] }
+
+func (r *rig) workerLog() (log string) {
+	for _, w := range r.workers {
+		log += w.stdout.String() + w.stderr.String()
+	}
+	return log
+}
+
+func (r *rig) status() (report status.Report) {
+	r.Helper()
+	out := r.try("status", "--json")
+	require.NoError(r, json.Unmarshal([]byte(out.stdout), &report), out.stderr)
+	require.Equal(r, report.Healthy, out.code == 0, "the exit code must follow the report")
+	return report
+}
+
+func (r *rig) awaitHealthy() {
+	r.Helper()
+	r.eventually("status is healthy", func() error { return r.status().Problems.Err() })
+}
+
+// awaitProblem waits until status names a problem with this text in it.
+func (r *rig) awaitProblem(text string) {
+	r.Helper()
+	r.eventually("status says "+text, func() error {
+		problems := r.status().Problems.Error()
+		return expect(strings.Contains(problems, text), "it says: %s", problems)
+	})
+}
+
+func expect(ok bool, format string, args ...any) error {
+	if ok {
+		return nil
+	}
+	return fmt.Errorf(format, args...)
+}
+
+// eventually waits until check passes, and fails the test with its last error if it does not.
+func (r *rig) eventually(what string, check func() error) {
+	r.Helper()
+	for start := time.Now(); ; time.Sleep(min(time.Second, 50*time.Millisecond+time.Since(start)/8)) {
+		err := check()
+		if err == nil {
+			return
+		}
+		require.Less(r, time.Since(start), patience, "waiting until %s: %v", what, err)
+	}
+}
+
+// startLoad changes Brew's rows until the returned function is called.
+func (r *rig) startLoad(rate float64) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	ended := make(chan error, 1)
+	go func() {
+		result, err := load.Run(ctx, r.env["LETHE_SOURCE_URL"], load.Options{Rate: rate, Seed: 1, Workers: 2})
+		ended <- errors.Join(err, expect(result.Updates > 0 && result.Deletes > 0, "the load changed too little: %+v", result))
+	}()
+	r.Cleanup(cancel)
+	return func() {
+		r.Helper()
+		cancel()
+		require.NoError(r, <-ended)
+	}
+}

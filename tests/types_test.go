@@ -1,0 +1,86 @@
+package tests
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// typeCases gives values as Postgres takes them, and as ClickHouse must print them.
+var typeCases = []struct {
+	column, source, stored string
+	values                 [3][2]string
+}{
+	{"bool", "boolean", "Bool", [3][2]string{{"true", "true"}, {"false", "false"}, {"true", "true"}}},
+	{"small", "smallint", "Int16", [3][2]string{{"-32768"}, {"32767"}, {"0"}}},
+	{"big", "bigint", "Int64", [3][2]string{{"9007199254740993"}, {"-9223372036854775808"}, {"9223372036854775807"}}},
+	{"f4", "real", "Float32", [3][2]string{{"0.1"}, {"NaN", "nan"}, {"-Infinity", "-inf"}}},
+	{"f8", "double precision", "Float64", [3][2]string{{"0.30000000000000004"}, {"Infinity", "inf"}, {"1e-300"}}},
+	{"d9", "numeric(9,2)", "Decimal(9, 2)", [3][2]string{{"-0.01"}, {"9999999.99"}, {"12.30"}}},
+	{"d18", "numeric(18,0)", "Decimal(18, 0)", [3][2]string{{"-999999999999999999"}, {"9007199254740993"}, {"0"}}},
+	{"d38", "numeric(38,10)", "Decimal(38, 10)", [3][2]string{{"-1234567890123456789012345678.0123456789"}, {"0.0000000001"}, {"1.0000000000"}}},
+	{"d76", "numeric(76,1)", "Decimal(76, 1)", [3][2]string{{strings.Repeat("9", 75) + ".9"}, {"-" + strings.Repeat("9", 75) + ".9"}, {"0.0"}}},
+	{"free", "numeric", "String", [3][2]string{{"1.50"}, {"-123456789012345678901234567890.000000000000000000001"}, {"NaN", "NAN"}}},
+	{"text", "text", "String", [3][2]string{{"a \"b\" \\ \n\t😀"}, {"", ""}, {"null"}}},
+	{"domain", "price", "Decimal(6, 2)", [3][2]string{{"1.50"}, {"0.00"}, {"9999.99"}}},
+	{"enum", "mood", "String", [3][2]string{{"sad"}, {"glad"}, {"sad"}}},
+	{"uuid", "uuid", "UUID", [3][2]string{{"00112233-4455-6677-8899-aabbccddeeff"}, {"00000000-0000-0000-0000-000000000000"}, {"ffffffff-ffff-ffff-ffff-fffffffffffe"}}},
+	{"date", "date", "Date32", [3][2]string{{"1969-12-31"}, {"2024-02-29"}, {"1900-01-01"}}},
+	{"never", "date", "Date32", [3][2]string{{"infinity", "9999-12-31"}, {"-infinity", "0001-01-01"}, {"1500-03-01"}}},
+	{"time", "time(3)", "String", [3][2]string{{"01:02:03.456", "01:02:03.456000"}, {"00:00", "00:00:00.000000"}, {"23:59:59.999", "23:59:59.999000"}}},
+	{"ts", "timestamp", "DateTime64(6, 'UTC')", [3][2]string{{"1969-12-31 23:59:59.999999"}, {"9999-12-31 00:00:00.000001"}, {"infinity", "9999-12-31 23:59:59.999999"}}},
+	{"tz", "timestamptz", "DateTime64(6, 'UTC')", [3][2]string{{"2024-01-02 03:04:05.123456+02", "2024-01-02 01:04:05.123456"}, {"2299-01-01 00:00:00.000000"}, {"-infinity", "0001-01-01 00:00:00.000000"}}},
+	{"json", "jsonb", "String", [3][2]string{{`{"a": [1, null]}`}, {"null"}, {`"x"`}}},
+	{"bytes", "bytea", "String", [3][2]string{{`\x414200`, "AB\x00"}, {"", ""}, {"abc"}}},
+	{"inet", "inet", "String", [3][2]string{{"192.0.2.1"}, {"2001:db8::1"}, {"10.0.0.0/8"}}},
+	{"span", "interval", "String", [3][2]string{{"1 mon 2 days", "P0Y1M2DT0H0M0S"}, {"1.5 sec", "P0Y0M0DT0H0M1.5S"}, {"-1 hour", "P0Y0M0DT-1H0M0S"}}},
+	{"range", "int4range", "String", [3][2]string{{"[1,5)"}, {"empty"}, {"(,3)"}}},
+	{"ints", "bigint[]", "Array(Nullable(Int64))", [3][2]string{{"{1,NULL,9007199254740993}", "[1,NULL,9007199254740993]"}, {"{}", "[]"}, {"{-1}", "[-1]"}}},
+	{"texts", "text[]", "Array(Nullable(String))", [3][2]string{{`{a,NULL,"b c"}`, "['a',NULL,'b c']"}, {"{}", "[]"}, {`{""}`, "['']"}}},
+	{"decimals", "numeric(5,2)[]", "Array(Nullable(Decimal(5, 2)))", [3][2]string{{"{1.25,NULL}", "[1.25,NULL]"}, {"{}", "[]"}, {"{-0.01}", "[-0.01]"}}},
+	{"Odd `name\\ (x, ?)", "int", "Int32", [3][2]string{{"1"}, {"2"}, {"3"}}},
+}
+
+func TestTypesArriveNativeAndExactFromSnapshotAndStream(t *testing.T) {
+	t.Parallel()
+	ddl := `CREATE TYPE mood AS ENUM ('sad', 'glad'); CREATE DOMAIN price AS numeric(6,2); CREATE TABLE kinds (id int PRIMARY KEY`
+	for _, c := range typeCases {
+		ddl += `, "` + c.column + `" ` + c.source
+	}
+	r := newRig(t, ddl+")", "salt: s\ntables:\n  kinds:\n")
+	insert := func(firstID string) {
+		for i, last := range []string{"1", "2", "3"} {
+			values := firstID + last
+			for _, c := range typeCases {
+				values += ", $$" + c.values[i][0] + "$$"
+			}
+			r.sql(`INSERT INTO kinds VALUES (` + values + `)`)
+		}
+		r.sql(`INSERT INTO kinds (id) VALUES (` + firstID + `4)`)
+	}
+	insert("1")
+	r.provision()
+	insert("2")
+	r.awaitClickHouse(`SELECT count() FROM DB.kinds_current`, "8")
+
+	for _, c := range typeCases {
+		stored, whenNull := "Nullable("+c.stored+")", null
+		if strings.HasPrefix(c.stored, "Array") {
+			stored, whenNull = c.stored, "[]"
+		}
+		var want []string
+		for _, firstID := range []string{"1", "2"} {
+			for i, value := range c.values {
+				if value[1] == "" {
+					value[1] = value[0]
+				}
+				want = append(want, firstID+"123"[i:i+1]+" | "+value[1])
+			}
+			want = append(want, firstID+"4 | "+whenNull)
+		}
+		column := "`" + strings.NewReplacer("`", "``", `\`, `\\`).Replace(c.column) + "`"
+		require.Equal(t, stored, r.ch(`SELECT DISTINCT toTypeName(`+column+`) FROM DB.kinds_current`), c.column)
+		require.Equal(t, strings.Join(want, "\n"), r.ch(`SELECT id, `+column+` FROM DB.kinds_current`), c.column)
+	}
+}
