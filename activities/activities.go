@@ -29,6 +29,8 @@ type Launcher interface {
 	StopPipeline(ctx context.Context) error
 	// BackfillDue starts a Backfill of the tables that need one, unless one is running.
 	BackfillDue(ctx context.Context) error
+	// StartForget starts the Forget workflow unless it is running.
+	StartForget(ctx context.Context) error
 }
 
 // None is the input or result of an activity that has none yet.

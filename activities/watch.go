@@ -47,7 +47,7 @@ func (w *watcher) round(ctx context.Context) error {
 	if err != nil || state.PlanVersion == 0 {
 		return err
 	}
-	return errors.Join(w.restartFailed(ctx, state), w.startBackfill(ctx, state))
+	return errors.Join(w.restartFailed(ctx, state), w.startBackfill(ctx, state), w.startForget(ctx))
 }
 
 func (w *watcher) restartFailed(ctx context.Context, state ledger.State) error {
@@ -87,4 +87,14 @@ func (w *watcher) startBackfill(ctx context.Context, state ledger.State) error {
 		return err
 	}
 	return w.Launcher.BackfillDue(ctx)
+}
+
+// startForget starts the erasures that the anonymizer has asked for, and any
+// whose caller died before starting them.
+func (w *watcher) startForget(ctx context.Context) error {
+	backlog, err := w.Pipeline.Ledger.Backlog(ctx)
+	if err != nil || !backlog.Any() {
+		return err
+	}
+	return w.Launcher.StartForget(ctx)
 }

@@ -1,6 +1,7 @@
 package anonymizer
 
 import (
+	"errors"
 	"io"
 	"strconv"
 	"unicode/utf8"
@@ -17,11 +18,12 @@ type unreadable string
 func (u unreadable) Error() string { return string(u) }
 
 const (
-	errNotJSON  unreadable = "it is not a JSON object in Debezium's form"
-	errNotUTF8  unreadable = "it is not UTF-8"
-	errNoOp     unreadable = "it has no op, so it is not a Debezium change event"
-	errNoRow    unreadable = "it lacks the row that its op needs"
-	errBadEpoch unreadable = "its epoch header is not an epoch"
+	errNotJSON   unreadable = "it is not a JSON object in Debezium's form"
+	errNotUTF8   unreadable = "it is not UTF-8"
+	errNoOp      unreadable = "it has no op, so it is not a Debezium change event"
+	errNoRow     unreadable = "it lacks the row that its op needs"
+	errBadSource unreadable = "its source.lsn or source.ts_ms is not a whole number"
+	errBadEpoch  unreadable = "its epoch header is not an epoch"
 )
 
 // A row holds the JSON of each of the masker's columns, or nil where the event
@@ -61,7 +63,9 @@ func (m *masker) decode(value []byte) error {
 	d := &m.decoder
 	d.ResetBytes(value)
 	//nolint:errorlint // Only a bare EOF means that nothing follows; a wrapped one is a truncated second value.
-	if m.decodeEnvelope(d) != nil || d.Skip() != io.EOF {
+	if err := m.decodeEnvelope(d); errors.Is(err, errBadSource) {
+		return errBadSource
+	} else if err != nil || d.Skip() != io.EOF {
 		return errNotJSON
 	}
 	return nil
@@ -125,6 +129,17 @@ func (m *masker) decodeRow(d *jx.Decoder, r *row) error {
 	})
 }
 
+// decodeOldKey reads the header that names the key which a row had before. The
+// event that carries it is an insert, so its before is free to hold the result.
+func (m *masker) decodeOldKey(header []byte) *row {
+	before := &m.event.before
+	m.decoder.ResetBytes(header)
+	if m.decodeRow(&m.decoder, before) != nil {
+		before.present = false
+	}
+	return before
+}
+
 func (e *event) decodeSource(d *jx.Decoder) error {
 	if d.Next() == jx.Null {
 		return d.Null()
@@ -154,6 +169,8 @@ func decodeInteger(d *jx.Decoder, into *int64) error {
 	if err != nil || record.Null(raw) {
 		return err
 	}
-	*into, err = strconv.ParseInt(string(raw), 10, 64)
-	return err
+	if *into, err = strconv.ParseInt(string(raw), 10, 64); err != nil {
+		return errBadSource
+	}
+	return nil
 }

@@ -99,6 +99,11 @@ func (p *Policy) lineMasker(table string) (*lineMasker, error) {
 	if i < 0 {
 		return nil, fault.New(suggest.For(table, known), "%s has no table %q", p.file, table)
 	}
+	for _, f := range p.tables[i].fields {
+		if rules[f.rule].keyed {
+			return nil, fault.New("try the policy with drop in its place", "%s:%d: %s needs the keys in the ledger, and this uses no server", p.file, f.column.line, f.rule)
+		}
+	}
 	base, err := newMasker(&schema.Table{Name: table}, p.salt)
 	m := &lineMasker{masker: base, policy: p.tables[i], strict: p.strict}
 	m.discover = m.learn
@@ -107,14 +112,14 @@ func (p *Policy) lineMasker(table string) (*lineMasker, error) {
 
 // learn adds a column on first sight, unless the policy keeps it out.
 func (m *lineMasker) learn(name string) int {
-	rule := rulePassthrough
+	rule := schema.Passthrough
 	if f := m.policy.field(name); f != nil {
 		rule = f.rule
 	} else if m.strict {
 		m.refusal = unreadable(fmt.Sprintf("column %q has no rule, and the policy is strict", name))
 		return -1
 	}
-	if rule == ruleDrop {
+	if rule == schema.Drop {
 		return -1
 	}
 	if slices.Contains(schema.ColumnNames(schema.Metadata()), name) {

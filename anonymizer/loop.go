@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/lethe-cdc/lethe/internal/config"
+	"github.com/lethe-cdc/lethe/internal/denylist"
 	"github.com/lethe-cdc/lethe/internal/kafka"
 	"github.com/lethe-cdc/lethe/internal/ledger"
 	"github.com/lethe-cdc/lethe/internal/names"
@@ -44,6 +45,8 @@ type session struct {
 	Loop
 	version  int64
 	transact *kgo.GroupTransactSession
+	plan     *schema.Plan
+	guard    *guard
 	byTopic  map[string]*stream
 	batch    batch
 }
@@ -71,7 +74,7 @@ func (l Loop) runPlan(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s := &session{Loop: l, version: state.PlanVersion}
+	s := &session{Loop: l, version: state.PlanVersion, plan: plan}
 	if err := s.compile(ctx, plan); err != nil {
 		return err
 	}
@@ -91,9 +94,13 @@ func (l Loop) runPlan(ctx context.Context) error {
 }
 
 func (s *session) compile(ctx context.Context, plan *schema.Plan) error {
-	salt, err := s.Ledger.Salt(ctx, plan.Salt)
+	salts, err := s.Ledger.Salts(ctx)
 	if err != nil {
 		return err
+	}
+	s.guard = &guard{hasher: denylist.NewHasher(s.Ledger.Keys), salts: map[string]*secrets{}}
+	for fingerprint, salt := range salts {
+		s.guard.salts[fingerprint] = &secrets{salt: []byte(salt)}
 	}
 	snapshots, err := s.Ledger.Snapshots(ctx)
 	if err != nil {
@@ -109,10 +116,11 @@ func (s *session) compile(ctx context.Context, plan *schema.Plan) error {
 		if len(clean[table.CleanTopic]) == 0 {
 			return fmt.Errorf("topic %s is missing; run `lethe provision`", table.CleanTopic)
 		}
-		m, err := newMasker(table, salt)
+		m, err := newMasker(table, salts[plan.Salt])
 		if err != nil {
 			return err
 		}
+		m.watch(plan, s.guard)
 		s.byTopic[table.RawTopic] = &stream{m, kafka.NewPartitioner(len(clean[table.CleanTopic])), snapshots[table.Name].Epoch}
 	}
 	return nil
@@ -128,12 +136,19 @@ func (s *session) process(ctx context.Context, fetches kgo.Fetches) (more bool, 
 	b.out.reset()
 	*b = batch{out: b.out, records: b.records[:0]}
 	if fetches.NumRecords() > 0 {
+		s.guard.findings = findings{moved: map[string]bool{}}
+		if err := s.Ledger.SyncList(ctx, &s.guard.list, state); err != nil {
+			return false, err
+		}
+		if err := s.loadKeys(ctx, fetches); err != nil {
+			return false, err
+		}
 		fetches.EachPartition(func(p kgo.FetchTopicPartition) {
 			for _, r := range p.Records {
 				b.add(s.byTopic[p.Topic], r)
 			}
 		})
-		if err := s.record(ctx); err != nil {
+		if err := s.record(ctx, state); err != nil {
 			return false, err
 		}
 		if err := s.commit(ctx); err != nil {
@@ -148,13 +163,14 @@ func (b *batch) add(s *stream, r *kgo.Record) {
 	if r.Attrs.IsControl() {
 		return
 	}
-	epoch, err := epochOf(r, s.floor)
+	at, err := positionOf(r, s.floor)
+	epoch := at.epoch
 	if epoch < s.floor {
 		return
 	}
 	first, result := len(b.out.records), ignored
 	if err == nil {
-		result, err = s.mask(&b.out, r.Value, position{epoch, r.Offset})
+		result, err = s.mask(&b.out, r.Value, at)
 	}
 	switch {
 	case err != nil:
@@ -165,6 +181,8 @@ func (b *batch) add(s *stream, r *kgo.Record) {
 		})
 	case result == masked:
 		b.counts.Records++
+	case result == suppressed:
+		b.counts.Suppressed++
 	case result == skipped:
 		b.counts.Skipped++
 	case result == truncated:
@@ -172,31 +190,52 @@ func (b *batch) add(s *stream, r *kgo.Record) {
 		b.needs = append(b.needs, ledger.Need{Tables: []string{s.table.Name}, Reason: "it was truncated in the source", Epoch: &epoch, Automatic: true})
 	}
 	for _, c := range b.out.records[first:] {
-		b.records = append(b.records, kgo.Record{Topic: s.table.CleanTopic, Partition: s.partitioner.Partition(c.key), Key: c.key, Value: c.value})
+		b.records = append(b.records, kgo.Record{Topic: s.table.CleanTopic, Partition: s.partitioner.Partition(c.route), Key: c.key, Value: c.value})
 	}
 }
 
-// epochOf returns the epoch that the connector stamped on r, or else fallback.
-func epochOf(r *kgo.Record, fallback int) (int, error) {
+// positionOf reads r's headers. A record with no epoch is taken to be of floor.
+func positionOf(r *kgo.Record, floor int) (position, error) {
+	at := position{epoch: floor, offset: r.Offset}
 	for _, h := range r.Headers {
-		if h.Key == names.EpochHeader {
+		switch h.Key {
+		case names.EpochHeader:
 			epoch, err := strconv.Atoi(string(h.Value))
 			if err != nil || epoch < 0 || epoch > schema.MaxEpoch {
-				return fallback, errBadEpoch
+				return at, errBadEpoch
 			}
-			return epoch, nil
+			at.epoch = epoch
+		case "__debezium.newkey":
+			at.rekeyed = true
+		case "__debezium.oldkey":
+			at.oldKey = h.Value
 		}
 	}
-	return fallback, nil
+	return at, nil
 }
 
 // record writes the batch's findings to the ledger. That precedes the commit,
 // so that a crash repeats them rather than loses them.
-func (s *session) record(ctx context.Context) error {
+func (s *session) record(ctx context.Context, state ledger.State) error {
+	for table := range s.guard.moved {
+		tables := s.plan.Family(table)
+		// The event has brought the row itself back, unless an erasure that is
+		// running found it before it moved, and removes it yet.
+		if state.Holder.Run == "" {
+			tables = tables[1:]
+		}
+		s.batch.needs = append(s.batch.needs, ledger.Need{Tables: tables, Reason: "a row went from a forgotten person to someone else", Automatic: true})
+	}
 	for _, need := range s.batch.needs {
 		if err := s.Ledger.MarkDue(ctx, need); err != nil {
 			return err
 		}
+	}
+	if err := s.Ledger.Deny(ctx, s.guard.entries); err != nil {
+		return err
+	}
+	if _, err := s.Ledger.Submit(ctx, s.guard.requests); err != nil {
+		return err
 	}
 	return s.Ledger.Quarantine(ctx, s.batch.unreadable)
 }

@@ -2,11 +2,12 @@ package anonymizer
 
 import (
 	"bytes"
-	"fmt"
 
 	"github.com/go-faster/jx"
 
+	"github.com/lethe-cdc/lethe/internal/denylist"
 	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/keys"
 	"github.com/lethe-cdc/lethe/internal/record"
 	"github.com/lethe-cdc/lethe/schema"
 )
@@ -17,12 +18,18 @@ type masker struct {
 	table   *schema.Table
 	columns []column
 	fields  record.Fields
-	// key holds the indexes of the key's columns.
-	key     []int
-	secrets secrets
+	// These hold the indexes of the table's Key, PartitionBy and MarkerFields.
+	key, partitionBy, markerFields []int
+	secrets                        secrets
 	// discover is asked about a field that is not a column, and returns its new
 	// index or -1. Without it such a field is withheld.
 	discover func(name string) int
+
+	// guard is nil when there is no ledger. The rest is set with it.
+	guard     *guard
+	paths     []path
+	scheme    denylist.Scheme
+	keyholder *keyholder
 
 	decoder                      jx.Decoder
 	event                        event
@@ -31,14 +38,17 @@ type masker struct {
 
 type column struct {
 	schema.Column
-	label []byte
-	mask  func(dst, text []byte, with *secrets) []byte
+	rule
+	label, place []byte
 }
 
-// position is where an event lies in its raw topic.
+// position is what Kafka says of an event.
 type position struct {
 	epoch  int
 	offset int64
+	// Debezium sends a change of key as a delete that is rekeyed, and an insert with the oldKey.
+	rekeyed bool
+	oldKey  []byte
 }
 
 // output gathers clean records in one buffer, so that they cost no allocation.
@@ -48,7 +58,10 @@ type output struct {
 }
 
 type cleanRecord struct {
+	// value is nil for a tombstone.
 	key, value []byte
+	// route chooses the partition.
+	route []byte
 }
 
 func (o *output) reset() { o.buffer, o.records = o.buffer[:0], o.records[:0] }
@@ -65,6 +78,8 @@ const (
 	skipped
 	// truncated: the source table was emptied.
 	truncated
+	// suppressed: the row is a forgotten person's.
+	suppressed
 )
 
 func newMasker(table *schema.Table, salt string) (*masker, error) {
@@ -75,14 +90,19 @@ func newMasker(table *schema.Table, salt string) (*masker, error) {
 		}
 		m.addColumn(c)
 	}
-	for _, name := range table.Key {
-		m.key = append(m.key, m.fields.Index([]byte(name)))
-	}
+	m.key, m.partitionBy, m.markerFields = m.indexes(table.Key), m.indexes(table.PartitionBy), m.indexes(table.MarkerFields())
 	return m, nil
 }
 
+func (m *masker) indexes(names []string) (indexes []int) {
+	for _, name := range names {
+		indexes = append(indexes, m.fields.Index([]byte(name)))
+	}
+	return indexes
+}
+
 func (m *masker) addColumn(c schema.Column) int {
-	m.columns = append(m.columns, column{Column: c, label: record.Label(c.Name), mask: rules[c.Rule.Name].mask})
+	m.columns = append(m.columns, column{Column: c, rule: rules[c.Rule.Name], label: record.Label(c.Name), place: keys.Place(m.table.Name, c.Name)})
 	m.event.before.values = append(m.event.before.values, nil)
 	m.event.after.values = append(m.event.after.values, nil)
 	return m.fields.Add(c.Name)
@@ -112,35 +132,67 @@ func (m *masker) maskDecoded(out *output, at position) (outcome, error) {
 		return skipped, nil
 	}
 	buffered, count := len(out.buffer), len(out.records)
-	err := m.maskChange(out, at)
+	result, err := m.maskChange(out, at)
 	if err != nil {
 		out.buffer, out.records = out.buffer[:buffered], out.records[:count]
 	}
-	return masked, err
+	return result, err
 }
 
-func (m *masker) maskChange(out *output, at position) error {
+func (m *masker) maskChange(out *output, at position) (outcome, error) {
 	e := &m.event
+	r := &e.after
 	if e.op == 'd' {
-		return m.emitDelete(out, at)
+		r = &e.before
 	}
-	if !e.after.present {
-		return errNoRow
+	if !r.present {
+		return ignored, errNoRow
 	}
-	if e.op == 'u' && e.before.present {
+	old := e.op == 'u' && e.before.present
+	if old {
 		// The update left this large value alone, so the old row's is still right.
 		for i, raw := range e.after.values {
 			if unavailable(raw) && !record.Null(e.before.values[i]) {
 				e.after.values[i] = e.before.values[i]
 			}
 		}
-		if m.changed(m.key) {
-			if err := m.emitDelete(out, at); err != nil {
-				return err
-			}
+	}
+	var err error
+	switch hidden, taken := m.screen(r, at); {
+	case taken:
+		// Its former owner no longer has the row, and its new one must not.
+		return suppressed, m.emitDelete(out, &e.before, at)
+	case hidden:
+		return suppressed, nil
+	case e.op == 'd':
+		err = m.emitDelete(out, r, at)
+	default:
+		if old {
+			err = m.leave(out, at)
+		}
+		if err == nil {
+			err = m.emit(out, r, at, false)
 		}
 	}
-	return m.emit(out, &e.after, at, false)
+	if err == nil {
+		m.trigger(r, at)
+	}
+	return masked, err
+}
+
+// leave clears the place that an update moves its row away from.
+func (m *masker) leave(out *output, at position) error {
+	before := &m.event.before
+	if m.changed(m.key) {
+		return m.emitDelete(out, before, at)
+	}
+	if !m.changed(m.partitionBy) {
+		return nil
+	}
+	// ClickHouse needs no marker, since the row keeps its key there.
+	key, err := m.appendKey(out, before)
+	m.add(out, before, key, nil)
+	return err
 }
 
 // changed reports whether an update shows a new value in any of the columns.
@@ -151,140 +203,4 @@ func (m *masker) changed(columns []int) bool {
 		}
 	}
 	return false
-}
-
-// emitDelete writes the marker for the event's old row. A lost delete would
-// leave the row in ClickHouse for good, so if the row cannot be read whole,
-// the marker holds its key alone.
-func (m *masker) emitDelete(out *output, at position) error {
-	before := &m.event.before
-	if !before.present {
-		return errNoRow
-	}
-	err := m.emit(out, before, at, true)
-	if err == nil || len(m.key) == 0 {
-		return err
-	}
-	key, err := m.appendKey(out, before)
-	if err != nil {
-		return err
-	}
-	start := len(out.buffer)
-	out.buffer = m.metadata(at, true).Close(append(append(out.buffer, key[:len(key)-1]...), ','))
-	out.records = append(out.records, cleanRecord{key: key, value: out.buffer[start:]})
-	return nil
-}
-
-func (m *masker) emit(out *output, r *row, at position, deleted bool) error {
-	key, err := m.appendKey(out, r)
-	if err != nil {
-		return err
-	}
-	buffer := append(out.buffer, '{')
-	for i := range m.columns {
-		c, raw := &m.columns[i], r.values[i]
-		if raw == nil {
-			if c.mask != nil {
-				// The column may have been renamed to one that passes through.
-				return unreadable(fmt.Sprintf("it lacks the masked column %q", c.Name))
-			}
-			continue
-		}
-		if buffer, err = m.appendField(buffer, c, raw); err != nil {
-			return err
-		}
-		buffer = append(buffer, ',')
-	}
-	start := len(out.buffer)
-	out.buffer = m.metadata(at, deleted).Close(buffer)
-	out.records = append(out.records, cleanRecord{key: key, value: out.buffer[start:]})
-	return nil
-}
-
-func (m *masker) metadata(at position, deleted bool) record.Metadata {
-	e := &m.event
-	return record.Metadata{
-		LSN: e.lsn, Version: schema.Version(at.epoch, at.offset, deleted),
-		Deleted: deleted, Op: e.op, SourceMicros: e.sourceMicros,
-	}
-}
-
-// appendKey adds the masked key of r to out's buffer and returns it. The key
-// comes from the row: the event's own Kafka key and headers are never read.
-func (m *masker) appendKey(out *output, r *row) (_ []byte, err error) {
-	if len(m.key) == 0 {
-		return nil, nil
-	}
-	buffer, separator := out.buffer, byte('{')
-	for _, i := range m.key {
-		if record.Null(r.values[i]) {
-			return nil, unreadable(fmt.Sprintf("it lacks the key column %q", m.columns[i].Name))
-		}
-		if buffer, err = m.appendField(append(buffer, separator), &m.columns[i], r.values[i]); err != nil {
-			return nil, err
-		}
-		separator = ','
-	}
-	start := len(out.buffer)
-	out.buffer = append(buffer, '}')
-	return out.buffer[start:], nil
-}
-
-func (m *masker) appendField(dst []byte, c *column, raw []byte) ([]byte, error) {
-	dst = append(dst, c.label...)
-	ok := true
-	switch {
-	case record.Null(raw):
-		if !c.Stored.Nullable {
-			return nil, unreadable(fmt.Sprintf("column %q is NULL, which the plan does not allow", c.Name))
-		}
-		dst = append(dst, raw...)
-	case unavailable(raw):
-		return nil, unreadable(fmt.Sprintf("column %q holds a TOAST placeholder, so the table lacks REPLICA IDENTITY FULL", c.Name))
-	case c.Source.Kind == untyped && c.mask == nil:
-		dst = append(dst, raw...)
-	case c.Source.Array || c.Source.Kind == untyped && raw[0] == '[':
-		dst, ok = m.appendArray(dst, c, raw)
-	default:
-		dst, ok = m.appendValue(dst, c, raw)
-	}
-	if !ok {
-		return nil, unreadable(fmt.Sprintf("column %q holds a value that does not fit its type or rule", c.Name))
-	}
-	return dst, nil
-}
-
-func (m *masker) appendArray(dst []byte, c *column, raw []byte) ([]byte, bool) {
-	dst = append(dst, '[')
-	start := len(dst)
-	ok := record.Elements(raw, func(element []byte) (ok bool) {
-		if len(dst) > start {
-			dst = append(dst, ',')
-		}
-		if record.Null(element) {
-			dst = append(dst, element...)
-			return true
-		}
-		dst, ok = m.appendValue(dst, c, element)
-		return ok
-	})
-	return append(dst, ']'), ok
-}
-
-func (m *masker) appendValue(dst []byte, c *column, raw []byte) ([]byte, bool) {
-	text, ok := m.storedText(c, raw)
-	if !ok {
-		return dst, false
-	}
-	return record.AppendValue(dst, c.Stored.Kind, text), true
-}
-
-// storedText returns the masked text of a value, good until the next call.
-func (m *masker) storedText(c *column, raw []byte) ([]byte, bool) {
-	text, ok := m.text(c.Source, raw)
-	if !ok || c.mask == nil {
-		return text, ok
-	}
-	m.masked = c.mask(m.masked[:0], text, &m.secrets)
-	return m.masked, true
 }

@@ -8,12 +8,14 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
 	"gopkg.in/yaml.v3"
 
 	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/names"
 	"github.com/lethe-cdc/lethe/internal/suggest"
+	"github.com/lethe-cdc/lethe/schema"
 )
 
 // Policy is a masking policy that is well-formed. Whether it fits the source
@@ -26,9 +28,22 @@ type Policy struct {
 }
 
 type tablePolicy struct {
-	name        word
-	targetTopic word
-	fields      []fieldPolicy
+	name           word
+	targetTopic    word
+	fields         []fieldPolicy
+	partitionBy    []word
+	topicRetention time.Duration
+	ignoreTruncate bool
+
+	subject        bool
+	links          []linkPolicy
+	forgetOnDelete bool
+	forgetWhen     word
+}
+
+type linkPolicy struct {
+	kind          schema.LinkKind
+	column, table word
 }
 
 type fieldPolicy struct {
@@ -57,7 +72,7 @@ func parsePolicy(file string, text []byte, lookupEnv func(string) (string, bool)
 	}
 	p := &Policy{file: file}
 	var salt word
-	r.known(root, "the policy", keys{
+	r.known(root, "the policy", readers{
 		"salt":   r.text(&salt),
 		"strict": r.flag(&p.strict),
 		"tables": func(_ word, tables *yaml.Node) {
@@ -135,8 +150,20 @@ func (r *report) salt(salt word, lookupEnv func(string) (string, bool)) string {
 
 func (r *report) table(name word, node *yaml.Node) *tablePolicy {
 	t := &tablePolicy{name: name}
-	r.known(node, "table "+name.text, keys{
-		"target_topic": r.text(&t.targetTopic),
+	r.known(node, "table "+name.text, readers{
+		"target_topic":    r.text(&t.targetTopic),
+		"partition_by":    r.list(&t.partitionBy),
+		"topic_retention": r.duration(&t.topicRetention),
+		"on_truncate": func(key word, value *yaml.Node) {
+			choice := strings.ToLower(value.Value)
+			if t.ignoreTruncate = choice == "ignore"; !t.ignoreTruncate && choice != "apply" {
+				r.add(key.line, "write apply or ignore", "on_truncate is neither apply nor ignore")
+			}
+		},
+		"subject":                r.flag(&t.subject),
+		"forget_on_delete":       r.flag(&t.forgetOnDelete),
+		"forget_when":            r.text(&t.forgetWhen),
+		string(schema.BelongsTo): r.links(t),
 		"fields": func(_ word, fields *yaml.Node) {
 			r.entries(fields, "the fields of "+name.text, func(column word, value *yaml.Node) {
 				t.fields = append(t.fields, fieldPolicy{column, r.rule(column, value)})
@@ -147,6 +174,17 @@ func (r *report) table(name word, node *yaml.Node) *tablePolicy {
 		r.add(topic.line, "use only letters, digits, dots, _ and -", "%q is not a Kafka topic name", topic.text)
 	}
 	return t
+}
+
+// links reads `column: table` pairs, as links of the kind that their key names.
+func (r *report) links(t *tablePolicy) func(word, *yaml.Node) {
+	return func(kind word, node *yaml.Node) {
+		r.entries(node, "the "+kind.text+" of "+t.name.text, func(column word, value *yaml.Node) {
+			link := linkPolicy{kind: schema.LinkKind(kind.text), column: column}
+			r.text(&link.table)(column, value)
+			t.links = append(t.links, link)
+		})
+	}
 }
 
 func (r *report) rule(column word, value *yaml.Node) string {

@@ -15,6 +15,7 @@ import (
 func (p *Policy) Resolve(pipeline string, catalog schema.Catalog) (*schema.Plan, error) {
 	r := &resolver{report: report{file: p.file}, policy: p, pipeline: names.Pipeline(pipeline), claimed: map[string]string{}}
 	plan := &schema.Plan{Pipeline: pipeline}
+	var resolved []*tablePolicy
 	for _, t := range p.tables {
 		source := catalog.Table(t.name.text)
 		switch {
@@ -28,8 +29,10 @@ func (p *Policy) Resolve(pipeline string, catalog schema.Catalog) (*schema.Plan,
 			r.add(t.name.line, "keep one of them", "table %s is in the policy twice", source.Name)
 		default:
 			plan.Tables = append(plan.Tables, r.resolveTable(t, source))
+			resolved = append(resolved, t)
 		}
 	}
+	r.resolveLinks(plan, resolved)
 	if err := r.problems.Err(); err != nil {
 		return nil, err
 	}
@@ -55,6 +58,9 @@ func (r *resolver) resolveTable(t *tablePolicy, source *schema.SourceTable) sche
 		CleanTopic: r.pipeline.CleanTopic(name),
 		Target:     strings.ReplaceAll(name, ".", "_"),
 		Key:        source.Key,
+
+		TopicRetention: t.topicRetention,
+		IgnoreTruncate: t.ignoreTruncate,
 	}
 	topicLine := t.name.line
 	if t.targetTopic.text != "" {
@@ -72,6 +78,13 @@ func (r *resolver) resolveTable(t *tablePolicy, source *schema.SourceTable) sche
 
 	if len(source.Key) == 0 {
 		r.add(t.name.line, "add one, or leave the table out", "table %s has no primary key, so its rows cannot be told apart", name)
+	}
+	if source.DeferrableKey {
+		r.add(t.name.line, "make it NOT DEFERRABLE, or leave the table out",
+			"the primary key of %s is deferrable, so two rows can share it for a moment and one would be lost", name)
+	}
+	if source.Inherited {
+		r.add(t.name.line, "list the tables that inherit from it instead", "other tables inherit from %s, and their rows would be copied but never updated", name)
 	}
 	for _, c := range source.Columns {
 		table.Columns = append(table.Columns, r.resolveColumn(t, c, slices.Contains(source.Key, c.Name)))
@@ -100,7 +113,7 @@ func (r *resolver) claim(table, resource string, line int, remedy string) {
 
 func (r *resolver) resolveColumn(t *tablePolicy, c schema.SourceColumn, key bool) schema.Column {
 	place := t.name.text + "." + c.Name
-	name, line := rulePassthrough, t.name.line
+	name, line := schema.Passthrough, t.name.line
 	if f := t.field(c.Name); f != nil {
 		name, line = f.rule, f.column.line
 	} else if r.policy.strict {
@@ -112,9 +125,11 @@ func (r *resolver) resolveColumn(t *tablePolicy, c schema.SourceColumn, key bool
 
 	leaveOut := "add `" + c.Name + ": drop` under fields"
 	switch {
+	case key && rule.keyed:
+		r.add(line, useInstead(c.Type.Kind, true), "%s is part of the key, which cannot be encrypted", place)
 	case key && !rule.unique:
 		r.add(line, useInstead(c.Type.Kind, true), "%s is part of the key, and %s would make different rows look the same", place, name)
-	case name == ruleDrop:
+	case name == schema.Drop:
 		return column
 	case key && (c.Type.Kind == "" || c.Type.Array):
 		r.add(line, "leave the table out", "%s is part of the key, and Lethe cannot key rows by its type %s", place, c.Declared)

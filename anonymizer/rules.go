@@ -11,6 +11,7 @@ import (
 
 	"github.com/rivo/uniseg"
 
+	"github.com/lethe-cdc/lethe/internal/keys"
 	"github.com/lethe-cdc/lethe/schema"
 )
 
@@ -20,6 +21,8 @@ type rule struct {
 	takes []schema.Kind
 	// unique says that different values stay different, as a key's must.
 	unique bool
+	// keyed says that it needs the key of the person whose row it is.
+	keyed bool
 	// mask appends the masked form of text to dst. The result is always text.
 	// It is nil for passthrough and drop, which compute nothing.
 	mask func(dst, text []byte, with *secrets) []byte
@@ -28,17 +31,15 @@ type rule struct {
 // secrets is what a rule may need besides the value.
 type secrets struct {
 	salt []byte
+	// key is that of the row's person, and place names the column.
+	key   *keys.SubjectKey
+	place []byte
 }
-
-const (
-	rulePassthrough = "passthrough"
-	ruleDrop        = "drop"
-)
 
 // rules is the one place that a new rule is added to.
 var rules = map[string]rule{
-	rulePassthrough: {unique: true},
-	ruleDrop:        {},
+	schema.Passthrough: {unique: true},
+	schema.Drop:        {},
 	"hash": {
 		takes: []schema.Kind{
 			schema.Text, schema.Literal, schema.JSON, schema.UUID, schema.Date,
@@ -48,11 +49,28 @@ var rules = map[string]rule{
 		mask:   hash,
 	},
 	"truncate": {takes: []schema.Kind{schema.Text}, mask: truncate},
+	schema.Encrypt: {keyed: true, mask: func(dst, text []byte, with *secrets) []byte {
+		return with.key.Encrypt(dst, with.place, text)
+	}},
 }
 
 func ruleNames() []string { return slices.Sorted(maps.Keys(rules)) }
 
 func (r rule) accepts(kind schema.Kind) bool { return r.takes == nil || slices.Contains(r.takes, kind) }
+
+// MaskText returns what a rule makes of a value's text, so that it can be looked
+// for in ClickHouse. ok is false for a rule that leaves nothing to look for, and
+// unique is false for one that gives other values the same result.
+func MaskText(rule schema.Rule, salt, text string) (masked string, unique, ok bool) {
+	r, known := rules[rule.Name]
+	switch {
+	case !known || r.keyed || rule.Name == schema.Drop:
+		return "", false, false
+	case r.mask == nil:
+		return text, r.unique, true
+	}
+	return string(r.mask(nil, []byte(text), &secrets{salt: []byte(salt)})), r.unique, true
+}
 
 // hash gives the hex SHA-256 of the salt followed by the text. It borrows the
 // space after dst to join the two.

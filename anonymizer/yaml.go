@@ -3,7 +3,10 @@ package anonymizer
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
+	"strings"
+	"time"
 
 	"gopkg.in/yaml.v3"
 
@@ -58,10 +61,10 @@ func (r *report) entries(node *yaml.Node, what string, visit func(key word, valu
 	}
 }
 
-// keys says how to read each key that a mapping may have.
-type keys map[string]func(key word, value *yaml.Node)
+// readers says how to read each key that a mapping may have.
+type readers map[string]func(key word, value *yaml.Node)
 
-func (r *report) known(node *yaml.Node, what string, read keys) {
+func (r *report) known(node *yaml.Node, what string, read readers) {
 	r.entries(node, what, func(key word, value *yaml.Node) {
 		if readKey, ok := read[key.text]; ok {
 			readKey(key, value)
@@ -87,6 +90,37 @@ func (r *report) flag(into *bool) func(word, *yaml.Node) {
 	return func(key word, value *yaml.Node) {
 		if empty(value) || value.Decode(into) != nil {
 			r.add(key.line, "write true or false", "%s is neither true nor false", key.text)
+		}
+	}
+}
+
+// list reads `[a, b]`, or a single value, into into.
+func (r *report) list(into *[]word) func(word, *yaml.Node) {
+	return func(key word, value *yaml.Node) {
+		items := value.Content
+		if value.Kind != yaml.SequenceNode {
+			items = []*yaml.Node{value}
+		}
+		for _, item := range items {
+			var w word
+			r.text(&w)(word{key.text, item.Line}, resolved(item))
+			*into = append(*into, w)
+		}
+	}
+}
+
+var wholeDays = regexp.MustCompile(`^(\d{1,5}) ?(?:d|days?)$`)
+
+// duration reads a time such as 30d or 12h into into.
+func (r *report) duration(into *time.Duration) func(word, *yaml.Node) {
+	return func(key word, value *yaml.Node) {
+		text, unit := strings.ToLower(value.Value), time.Duration(1)
+		if days := wholeDays.FindStringSubmatch(text); days != nil {
+			text, unit = days[1]+"h", 24
+		}
+		d, err := time.ParseDuration(text)
+		if *into = d * unit; err != nil || *into < time.Second {
+			r.add(key.line, "write it like 30d, 12h or 90m, where m is minutes", "%s is not a length of time", key.text)
 		}
 	}
 }

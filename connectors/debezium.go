@@ -13,7 +13,10 @@ import (
 // Config is a connector's config. It holds a password: never log it.
 type Config map[string]string
 
-const passwordKey = "database.password"
+const (
+	passwordKey   = "database.password"
+	jsonConverter = "org.apache.kafka.connect.json.JsonConverter"
+)
 
 // redact takes the config's password out of a message of Connect's.
 func (c Config) redact(message string) string {
@@ -80,12 +83,13 @@ func Postgres(login Login, capture Capture) Config {
 		// Two connectors with one prefix would otherwise stall on each other's JMX names.
 		"custom.metric.tags": "stream=" + strconv.Itoa(capture.Stream),
 
-		"transforms":                     "epoch",
-		"transforms.epoch.type":          "org.apache.kafka.connect.transforms.InsertHeader",
-		"transforms.epoch.header":        names.EpochHeader,
-		"transforms.epoch.value.literal": strconv.Itoa(capture.Epoch),
-		"header.converter":               "org.apache.kafka.connect.storage.StringConverter",
-		"extended.headers.enabled":       "false",
+		"transforms":                      "epoch",
+		"transforms.epoch.type":           "org.apache.kafka.connect.transforms.InsertHeader",
+		"transforms.epoch.header":         names.EpochHeader,
+		"transforms.epoch.value.literal":  strconv.Itoa(capture.Epoch),
+		"header.converter":                jsonConverter,
+		"header.converter.schemas.enable": "false",
+		"extended.headers.enabled":        "false",
 
 		// With these, a value's encoding follows from its SQL type alone.
 		"decimal.handling.mode":  "string",
@@ -116,7 +120,7 @@ func Postgres(login Login, capture Capture) Config {
 		"producer.override.buffer.memory":    strconv.Itoa(kafka.MaxRecordBytes),
 	}
 	for _, converter := range []string{"key.converter", "value.converter"} {
-		config[converter] = "org.apache.kafka.connect.json.JsonConverter"
+		config[converter] = jsonConverter
 		config[converter+".schemas.enable"] = "false"
 		// By default a NULL becomes the column's DEFAULT.
 		config[converter+".replace.null.with.default"] = "false"

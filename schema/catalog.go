@@ -12,6 +12,10 @@ type SourceTable struct {
 	Columns []SourceColumn
 	// Key is the primary key, if there is one.
 	Key []string
+	// DeferrableKey says that the key is checked only at the end of a statement or transaction.
+	DeferrableKey bool
+	// Inherited says that other tables inherit from it, as opposed to being its partitions.
+	Inherited bool
 	// Rows is the planner's estimate, or 0 if it has none.
 	Rows int64
 }

@@ -6,7 +6,10 @@
 // uses the copy in the ledger. Its JSON form is therefore a stored format.
 package schema
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // Plan is a policy resolved against the source's catalog.
 type Plan struct {
@@ -31,6 +34,20 @@ type Table struct {
 	Key []string `json:"key"`
 	// Columns are all the source's columns, the dropped ones too.
 	Columns []Column `json:"columns"`
+	// PartitionBy names the columns that choose a clean record's partition, in place of its key.
+	PartitionBy []string `json:"partition_by,omitempty"`
+	// TopicRetention is how long the clean topic keeps a record, or 0 for as long as its row lasts.
+	TopicRetention time.Duration `json:"topic_retention,omitempty"`
+	// IgnoreTruncate keeps the rows when the source table is truncated.
+	IgnoreTruncate bool `json:"ignore_truncate,omitempty"`
+
+	// Subject says that the rows are people, who can be forgotten.
+	Subject bool   `json:"subject,omitempty"`
+	Links   []Link `json:"links,omitempty"`
+	// ForgetOnDelete and ForgetWhen forget a person when the source deletes their
+	// row, or sets the named column.
+	ForgetOnDelete bool   `json:"forget_on_delete,omitempty"`
+	ForgetWhen     string `json:"forget_when,omitempty"`
 }
 
 // TableName is a table's name in the source.
@@ -48,11 +65,6 @@ type Column struct {
 	Rule     Rule `json:"rule"`
 	// Stored is the type after masking. It is zero for a dropped column.
 	Stored Type `json:"stored,omitzero"`
-}
-
-// Rule is a masking rule, as the policy names it.
-type Rule struct {
-	Name string `json:"name"`
 }
 
 // Dropped reports whether the column is kept out of every copy.
@@ -94,6 +106,15 @@ func (t *Table) Column(name string) *Column {
 // Kept returns the columns that are not dropped.
 func (t *Table) Kept() []Column {
 	return slices.DeleteFunc(slices.Clone(t.Columns), Column.Dropped)
+}
+
+// KeyColumns returns the columns of the key, in its order.
+func (t *Table) KeyColumns() []Column {
+	columns := make([]Column, len(t.Key))
+	for i, name := range t.Key {
+		columns[i] = *t.Column(name)
+	}
+	return columns
 }
 
 // Fields returns the fields of a clean record, which are also the columns of

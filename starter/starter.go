@@ -6,29 +6,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"time"
 
 	"github.com/google/uuid"
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/log"
 
 	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/names"
 	"github.com/lethe-cdc/lethe/internal/progress"
 	"github.com/lethe-cdc/lethe/workflows"
 )
-
-// Options says which pipeline to reach, and where.
-type Options struct {
-	Pipeline string
-	// Address and Namespace are Temporal's.
-	Address, Namespace string
-	// Logger receives the messages of Temporal's client. If it is nil they are dropped.
-	Logger *slog.Logger
-}
 
 // Starter reaches the workflows of one pipeline.
 type Starter struct {
@@ -37,22 +26,6 @@ type Starter struct {
 }
 
 const answerTimeout = 5 * time.Second
-
-// Dial connects to Temporal, or says within seconds that it cannot.
-func Dial(ctx context.Context, opts Options) (*Starter, error) {
-	if opts.Logger == nil {
-		opts.Logger = slog.New(slog.DiscardHandler)
-	}
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
-	defer cancel()
-	c, err := client.DialContext(ctx, client.Options{
-		HostPort: opts.Address, Namespace: opts.Namespace, Logger: log.NewStructuredLogger(slog.New(quietHandler{opts.Logger.Handler()})),
-	})
-	if err != nil {
-		return nil, fault.New("check TEMPORAL_ADDRESS, and that the server is up", "reach Temporal at %s: %v", opts.Address, err)
-	}
-	return &Starter{client: c, pipeline: names.Pipeline(opts.Pipeline)}, nil
-}
 
 // Close ends the connection.
 func (s *Starter) Close() { s.client.Close() }
@@ -119,6 +92,15 @@ func (s *Starter) Backfill(ctx context.Context, in workflows.BackfillInput) (*Ru
 // Backfill is running.
 func (s *Starter) BackfillDue(ctx context.Context) error {
 	_, err := s.start(ctx, s.pipeline.Workflow("Backfill"), "Backfill", workflows.BackfillInput{Due: true})
+	return err
+}
+
+// StartForget starts the Forget workflow unless it is running. It takes up all
+// the requests that wait in the ledger.
+func (s *Starter) StartForget(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	_, err := s.start(ctx, s.pipeline.Workflow("Forget"), "Forget", workflows.ForgetInput{})
 	return err
 }
 

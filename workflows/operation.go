@@ -14,6 +14,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/lethe-cdc/lethe/activities"
+	"github.com/lethe-cdc/lethe/internal/names"
 )
 
 // act names the activities. Temporal never calls a method on it.
@@ -48,6 +49,18 @@ func readSettings(ctx workflow.Context) (settings activities.Settings, err error
 	ctx = workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{StartToCloseTimeout: time.Minute})
 	err = workflow.ExecuteLocalActivity(ctx, "ReadSettings", activities.None{}).Get(ctx, &settings)
 	return settings, err
+}
+
+func pipelineOf(ctx workflow.Context) names.Pipeline {
+	return names.OfTaskQueue(workflow.GetInfo(ctx).TaskQueueName)
+}
+
+// maxHistory is the length at which a workflow with no end in sight continues as a new run.
+const maxHistory = 2000
+
+func historyFull(ctx workflow.Context) bool {
+	info := workflow.GetInfo(ctx)
+	return info.GetContinueAsNewSuggested() || info.GetCurrentHistoryLength() > maxHistory
 }
 
 // An operation is a workflow that changes the pipeline, step by step.

@@ -6,7 +6,6 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/lethe-cdc/lethe/activities"
-	"github.com/lethe-cdc/lethe/internal/names"
 )
 
 // The signals and the query of the Pipeline workflow. None takes an argument.
@@ -27,16 +26,12 @@ type PipelineState struct {
 	Paused bool `json:"paused"`
 }
 
-// maxHistory is the length at which Pipeline continues as a new run. Only
-// pausing and resuming add events: heartbeats and retries add none.
-const maxHistory = 2000
-
 // Pipeline supervises the anonymizers, the sinks and the watcher until it is
 // cancelled. Each is an endless activity, which Temporal restarts on any worker
 // when it fails or its heartbeat stops. Kafka's committed offsets say where it resumes.
+// Only pausing and resuming add to its history: heartbeats and retries do not.
 func Pipeline(ctx workflow.Context, state PipelineState) error {
-	info := workflow.GetInfo(ctx)
-	if id := names.OfTaskQueue(info.TaskQueueName).Workflow("Pipeline"); info.WorkflowExecution.ID != id {
+	if id := pipelineOf(ctx).Workflow("Pipeline"); workflow.GetInfo(ctx).WorkflowExecution.ID != id {
 		return refuse(fmt.Sprintf("a pipeline has one Pipeline workflow; start it with the id %s, or run Provision", id))
 	}
 	s := &supervisor{ctx: ctx, state: state, wantPaused: state.Paused}
@@ -75,7 +70,7 @@ func (s *supervisor) listen(signal string, paused bool) {
 
 // supervise keeps the activities as they should be, until the history is long.
 func (s *supervisor) supervise() error {
-	for !s.historyFull() {
+	for !historyFull(s.ctx) {
 		// An activity ends only if something outside Lethe ends it. All then start afresh.
 		if s.consumers.broken() || s.watcher.broken() {
 			s.consumers.stop(s.ctx)
@@ -90,18 +85,13 @@ func (s *supervisor) supervise() error {
 		}
 		s.state.Paused = paused
 		err := workflow.Await(s.ctx, func() bool {
-			return s.wantPaused != paused || s.consumers.broken() || s.watcher.broken() || s.historyFull()
+			return s.wantPaused != paused || s.consumers.broken() || s.watcher.broken() || historyFull(s.ctx)
 		})
 		if err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (s *supervisor) historyFull() bool {
-	info := workflow.GetInfo(s.ctx)
-	return info.GetContinueAsNewSuggested() || info.GetCurrentHistoryLength() > maxHistory
 }
 
 func (s *supervisor) start(paused bool) error {

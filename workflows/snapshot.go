@@ -6,6 +6,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/lethe-cdc/lethe/activities"
 	"github.com/lethe-cdc/lethe/internal/pipeline"
 )
 
@@ -25,6 +26,16 @@ const snapshotAttempts = 5
 func (o *operation) snapshot(scope pipeline.Scope) (SnapshotSummary, error) {
 	var summary SnapshotSummary
 	err := o.finally(o.attemptSnapshots(scope, &summary), act.Settle)
+	if err != nil || summary.Epoch == 0 {
+		return summary, err
+	}
+	// The snapshot has copied forgotten people to the raw topics, and some of their
+	// rows may have slipped through ahead of the rows that show whose they are.
+	var outlook activities.Outlook
+	if err := o.call(act.ReadOutlook, activities.RequestID{}, &outlook); err != nil || !outlook.Forgotten {
+		return summary, err
+	}
+	_, err = o.erase(true)
 	return summary, err
 }
 

@@ -1,12 +1,18 @@
-// Package api is the HTTP interface that a worker serves.
+// Package api is the HTTP interface that a worker serves. Identifiers travel only
+// in request bodies, and nothing here logs a body.
 package api
 
 import (
+	"crypto/tls"
+	"encoding/json"
 	"errors"
 	"log/slog"
 	"net"
 	"net/http"
 	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/pipeline"
@@ -20,20 +26,37 @@ type Server struct {
 }
 
 // Listen serves the API on the address in the pipeline's settings.
-func Listen(p *pipeline.Pipeline, _ *starter.Starter) (*Server, error) {
-	listener, err := net.Listen("tcp", p.Config.APIAddr)
+func Listen(p *pipeline.Pipeline, s *starter.Starter) (*Server, error) {
+	c := p.Config
+	known, err := parseTokens(c.APIToken)
+	if err != nil {
+		return nil, err
+	}
+	var secure *tls.Config
+	if c.APITLSCert != "" || c.APITLSKey != "" {
+		certificate, err := tls.LoadX509KeyPair(c.APITLSCert, c.APITLSKey)
+		if err != nil {
+			return nil, fault.New("set LETHE_API_TLS_CERT and LETHE_API_TLS_KEY to a matching pair of PEM files", "load the API's certificate: %v", err)
+		}
+		secure = &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
+	}
+	listener, err := net.Listen("tcp", c.APIAddr)
 	if err != nil {
 		return nil, fault.New("give each worker its own LETHE_API_ADDR, or 127.0.0.1:0 for any free port", "serve HTTP: %v", err)
 	}
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok\n")) })
-	s := &Server{listener: listener, http: &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}}
+	if secure != nil {
+		listener = tls.NewListener(listener, secure)
+	}
+	server := &Server{listener: listener, http: &http.Server{
+		Handler:           routes(&handlers{Pipeline: p, starter: s}, known),
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 16 << 10,
+	}}
 	go func() {
-		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		if err := server.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			slog.Error("the HTTP server has stopped", "error", err.Error())
 		}
 	}()
-	return s, nil
+	return server, nil
 }
 
 // Addr returns the address that it listens on.
@@ -41,3 +64,39 @@ func (s *Server) Addr() string { return s.listener.Addr().String() }
 
 // Close stops the server.
 func (s *Server) Close() { _ = s.http.Close() }
+
+func routes(h *handlers, known tokens) http.Handler {
+	config := huma.DefaultConfig("Lethe", "1")
+	// The docs page would load scripts from elsewhere, and the links would add a field to signed receipts.
+	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
+	config.Transformers = []huma.Transformer{withoutValues}
+	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
+	config.Security = []map[string][]string{{"token": {}}}
+
+	mux := http.NewServeMux()
+	h.register(humago.New(mux, config))
+	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		writeProblem(w, http.StatusNotFound, "there is no such route or method; /openapi.json lists them")
+	})
+	open := http.NewServeMux()
+	open.Handle("/", known.require(mux))
+	open.Handle("GET /openapi.json", mux)
+	open.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok\n")) })
+	return open
+}
+
+// withoutValues keeps a refused body out of the error, which callers tend to log.
+func withoutValues(_ huma.Context, _ string, body any) (any, error) {
+	if problem, ok := body.(*huma.ErrorModel); ok {
+		for _, detail := range problem.Errors {
+			detail.Value = nil
+		}
+	}
+	return body, nil
+}
+
+func writeProblem(w http.ResponseWriter, status int, detail string) {
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(huma.ErrorModel{Status: status, Title: http.StatusText(status), Detail: detail})
+}

@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
 	"os/signal"
 	"strings"
@@ -21,8 +20,6 @@ import (
 
 	"github.com/lethe-cdc/lethe/internal/config"
 	"github.com/lethe-cdc/lethe/internal/fault"
-	"github.com/lethe-cdc/lethe/internal/pipeline"
-	"github.com/lethe-cdc/lethe/starter"
 )
 
 // errReported ends a command that has already said what is wrong.
@@ -87,6 +84,7 @@ func (a *app) root() *cobra.Command {
 	}{
 		{"Set up:", []*cobra.Command{a.workerCommand(), a.provisionCommand(), a.maskCommand(), a.teardownCommand()}},
 		{"Operate:", []*cobra.Command{a.statusCommand(), a.pauseCommand(), a.resumeCommand(), a.backfillCommand()}},
+		{"Privacy:", []*cobra.Command{a.forgetCommand(), a.requestsCommand(), a.receiptCommand(), a.exportCommand(), a.auditCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {
@@ -128,28 +126,4 @@ func (a *app) confirm(ctx context.Context, question, flag string) error {
 		return fault.New("answer y, or pass "+flag, "not confirmed, so nothing was changed")
 	}
 	return nil
-}
-
-// withPipeline makes a command's body out of work that needs the servers.
-func (a *app) withPipeline(work func(context.Context, *pipeline.Pipeline) error) func(*cobra.Command, []string) error {
-	return func(command *cobra.Command, _ []string) error {
-		p, err := pipeline.Open(&a.config)
-		if err != nil {
-			return err
-		}
-		defer p.Close()
-		return work(command.Context(), p)
-	}
-}
-
-// withTemporal runs work on a connection to Temporal.
-func (a *app) withTemporal(ctx context.Context, logger *slog.Logger, work func(*starter.Starter) error) error {
-	s, err := starter.Dial(ctx, starter.Options{
-		Pipeline: string(a.config.Name), Address: a.config.TemporalAddress, Namespace: a.config.TemporalNamespace, Logger: logger,
-	})
-	if err != nil {
-		return err
-	}
-	defer s.Close()
-	return work(s)
 }

@@ -25,6 +25,8 @@ type Config struct {
 	Secret            string
 	APIAddr           string
 	APIToken          string
+	APITLSCert        string
+	APITLSKey         string
 	TemporalAddress   string
 	TemporalNamespace string
 
@@ -36,6 +38,11 @@ type Config struct {
 	SessionTimeout   time.Duration
 	SlotTimeout      time.Duration
 	WatchInterval    time.Duration
+	TombstoneGrace   time.Duration
+	RawGrace         time.Duration
+	CompactCron      string
+	VerifyCron       string
+	StallTimeout     time.Duration
 }
 
 const minSecretLength = 32
@@ -56,6 +63,8 @@ func (c *Config) Flags() *pflag.FlagSet {
 	f.StringVar(&c.Secret, "secret", "", "the key of the ledger, at least 32 characters")
 	f.StringVar(&c.APIAddr, "api-addr", "127.0.0.1:8480", "where the worker serves HTTP")
 	f.StringVar(&c.APIToken, "api-token", "", "bearer tokens for the HTTP API, as TOKEN or name:TOKEN,name:TOKEN")
+	f.StringVar(&c.APITLSCert, "api-tls-cert", "", "PEM certificate with which to serve HTTPS")
+	f.StringVar(&c.APITLSKey, "api-tls-key", "", "PEM key of that certificate")
 	f.StringVar(&c.TemporalAddress, "temporal-address", "127.0.0.1:7233", "Temporal's address")
 	f.StringVar(&c.TemporalNamespace, "temporal-namespace", "default", "Temporal's namespace")
 	f.IntVar(&c.Partitions, "partitions", 3, "partitions of each new topic")
@@ -66,6 +75,11 @@ func (c *Config) Flags() *pflag.FlagSet {
 	f.DurationVar(&c.SessionTimeout, "session-timeout", 30*time.Second, "silence after which Kafka gives a consumer's partitions to another")
 	f.DurationVar(&c.SlotTimeout, "slot-timeout", 10*time.Minute, "how long a new replication slot may wait for open transactions")
 	f.DurationVar(&c.WatchInterval, "watch-interval", 5*time.Second, "how often the pipeline looks for failed tasks and waiting work")
+	f.DurationVar(&c.TombstoneGrace, "tombstone-grace", 5*time.Second, "how long an erasure leaves its tombstones for other consumers to read")
+	f.DurationVar(&c.StallTimeout, "stall-timeout", 5*time.Minute, "how long the connector or Kafka's cleaner may stand still before status says so")
+	f.DurationVar(&c.RawGrace, "raw-grace", time.Hour, "how long a raw record is kept after it was written, once it has been masked")
+	f.StringVar(&c.CompactCron, "compact-cron", "0 3 * * *", "when Compact runs, as a cron expression in UTC, or off")
+	f.StringVar(&c.VerifyCron, "verify-cron", "off", "when Verify runs, as a cron expression in UTC, or off")
 	return f
 }
 
@@ -115,6 +129,9 @@ func (c *Config) Validate() error {
 		value, least time.Duration
 	}{
 		{"flush-interval", c.FlushInterval, 0},
+		{"tombstone-grace", c.TombstoneGrace, 0},
+		{"stall-timeout", c.StallTimeout, time.Second},
+		{"raw-grace", c.RawGrace, time.Second},
 		{"heartbeat-timeout", c.HeartbeatTimeout, time.Second},
 		{"session-timeout", c.SessionTimeout, time.Second},
 		{"slot-timeout", c.SlotTimeout, time.Second},

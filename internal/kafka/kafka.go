@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -27,6 +26,8 @@ type Cluster struct {
 	options []kgo.Opt
 	client  *kgo.Client
 	admin   *kadm.Client
+	// replication is that of new topics, or -1 for the brokers' default.
+	replication int16
 }
 
 // Open returns the cluster that the brokers belong to.
@@ -51,7 +52,7 @@ func Open(brokers []string) (*Cluster, error) {
 	if err != nil {
 		return nil, fault.New("write it as host:port,host:port", "LETHE_KAFKA_BROKERS: %v", err)
 	}
-	return &Cluster{options: options, client: client, admin: kadm.NewClient(client)}, nil
+	return &Cluster{options: options, client: client, admin: kadm.NewClient(client), replication: -1}, nil
 }
 
 // Close ends the connection.
@@ -65,75 +66,6 @@ func wrap(operation string, err error) error {
 		return nil
 	}
 	return fmt.Errorf("%s: %w", operation, err)
-}
-
-// Topic is a topic to create.
-type Topic struct {
-	Name       string
-	Partitions int
-	Config     map[string]string
-}
-
-// RawTopic describes a topic of Debezium's. Old or replayed timestamps would
-// delay the rolling and expiry of its segments, so the broker stamps its own.
-func RawTopic(name string, partitions int) Topic {
-	return Topic{name, partitions, map[string]string{
-		"cleanup.policy":         "delete",
-		"message.timestamp.type": "LogAppendTime",
-		"max.message.bytes":      strconv.Itoa(MaxRecordBytes),
-	}}
-}
-
-// CleanTopic describes a topic that keeps the last record of each row.
-func CleanTopic(name string, partitions int) Topic {
-	topic := RawTopic(name, partitions)
-	topic.Config["cleanup.policy"] = "compact"
-	return topic
-}
-
-// CreateTopics creates the topics that do not exist, with the brokers' default
-// replication, and returns how many those were.
-func (c *Cluster) CreateTopics(ctx context.Context, topics []Topic) (created int, err error) {
-	var names []string
-	for _, t := range topics {
-		names = append(names, t.Name)
-		config := map[string]*string{}
-		for key, value := range t.Config {
-			config[key] = &value
-		}
-		response, err := c.admin.CreateTopic(ctx, int32(t.Partitions), -1, config, t.Name)
-		switch refusal, refused := errors.AsType[*kerr.Error](err); {
-		case err == nil:
-			created++
-		case errors.Is(err, kerr.TopicAlreadyExists):
-		case refused && !refusal.Retriable:
-			return created, fault.New("mend that in Kafka, then provision again", "create topic %s: %s %s", t.Name, refusal.Message, response.ErrMessage)
-		default:
-			return created, wrap("create topic "+t.Name, err)
-		}
-	}
-	return created, progress.Until(ctx, func() (bool, error) {
-		ends, err := c.EndOffsets(ctx, names...)
-		if kerr.IsRetriable(err) {
-			return false, nil // A new partition has no leader yet.
-		}
-		return len(ends) == len(names), err
-	})
-}
-
-// DeleteTopics deletes those of the topics that exist.
-func (c *Cluster) DeleteTopics(ctx context.Context, topics ...string) error {
-	responses, err := c.admin.DeleteTopics(ctx, topics...)
-	if err != nil {
-		return wrap("delete topics", err)
-	}
-	for _, r := range responses.Sorted() {
-		if r.Err != nil && !errors.Is(r.Err, kerr.UnknownTopicOrPartition) {
-			return wrap("delete topic "+r.Topic, r.Err)
-		}
-	}
-	c.client.PurgeTopicsFromClient(topics...)
-	return nil
 }
 
 // DeleteGroups deletes those of the consumer groups that exist. It waits for
@@ -174,7 +106,7 @@ func NewPartitioner(partitions int) *Partitioner {
 	return &Partitioner{hasher: kgo.StickyKeyPartitioner(nil).ForTopic(""), partitions: partitions}
 }
 
-// Partition returns the partition of key, which must not be nil.
+// Partition returns the partition of key, which may be empty but not nil.
 func (p *Partitioner) Partition(key []byte) int32 {
 	p.probe.Key = key
 	return int32(p.hasher.Partition(&p.probe, p.partitions))

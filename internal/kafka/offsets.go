@@ -3,7 +3,9 @@ package kafka
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -114,15 +116,29 @@ func (c *Cluster) Position(ctx context.Context, group string, topics ...string) 
 	return position, err
 }
 
-// AwaitGroup returns once a group has committed the target offsets.
+// stallLimit is longer than any batch, and than a dead worker's timeouts.
+const stallLimit = 2 * BatchTimeout
+
+// AwaitGroup returns once a group has committed the target offsets. It fails if
+// the group stands still.
 func (c *Cluster) AwaitGroup(ctx context.Context, group string, target Offsets) error {
+	moved, leftBefore := time.Now(), int64(0)
 	return progress.Until(ctx, func() (bool, error) {
 		position, err := c.Position(ctx, group, target.Topics()...)
 		if err != nil {
 			return false, err
 		}
 		left := target.TotalBeyond(position)
-		if left > 0 {
+		if left != leftBefore {
+			moved, leftBefore = time.Now(), left
+		}
+		switch still := time.Since(moved); {
+		case left == 0:
+		case still > stallLimit:
+			return false, fmt.Errorf("%s has not moved for %s; see `lethe status`", group, stallLimit)
+		case still > 5*time.Second:
+			progress.Note(ctx, "waiting for %s, which is not moving; if the pipeline is paused, run `lethe resume`", group)
+		default:
 			progress.Note(ctx, "waiting for %s: %s records to go", group, humanize.Comma(left))
 		}
 		return left == 0, nil

@@ -119,6 +119,8 @@ func failed(operation string, err error) error {
 
 // State is the pipeline's own row. It is cheap enough to read after every poll.
 type State struct {
+	// Entered says that a worker has run for the pipeline.
+	Entered bool
 	// PlanVersion is 0 before Provision and after Teardown.
 	PlanVersion int64
 	// Epoch is the highest given out.
@@ -128,16 +130,22 @@ type State struct {
 	// StreamEpoch is what that connector stamps on its records.
 	StreamEpoch int
 	Holder      Holder
+	// ListVersion and ListResets change when the denylist gains and loses entries.
+	ListVersion, ListResets int64
+	// ScrubDue says that an erasure has found rows, and has yet to clear them from the clean topics.
+	ScrubDue bool
 }
 
 // State reads the pipeline's row. It fails if the secret is not the pipeline's.
 func (l *Ledger) State(ctx context.Context) (State, error) {
-	var s State
+	s := State{Entered: true}
 	var check string
 	err := l.pool.QueryRow(ctx, `
-		SELECT secret_check, plan_version, epoch, stream, stream_epoch, holder_kind, holder_workflow, holder_run
+		SELECT secret_check, plan_version, epoch, stream, stream_epoch, holder_kind, holder_workflow, holder_run,
+			list_version, list_resets, scrub_due
 		FROM pipelines WHERE name = $1`, l.pipeline).
-		Scan(&check, &s.PlanVersion, &s.Epoch, &s.Stream, &s.StreamEpoch, &s.Holder.Kind, &s.Holder.Workflow, &s.Holder.Run)
+		Scan(&check, &s.PlanVersion, &s.Epoch, &s.Stream, &s.StreamEpoch, &s.Holder.Kind, &s.Holder.Workflow, &s.Holder.Run,
+			&s.ListVersion, &s.ListResets, &s.ScrubDue)
 	switch {
 	case errors.Is(err, pgx.ErrNoRows) || pgdb.Is(err, undefinedTable):
 		return State{}, nil
@@ -150,6 +158,15 @@ func (l *Ledger) State(ctx context.Context) (State, error) {
 			"LETHE_SECRET is not the one that pipeline %s was set up with", l.pipeline)
 	}
 	return s, nil
+}
+
+// RequireEntered fails unless the ledger knows the pipeline, under this secret.
+func (l *Ledger) RequireEntered(ctx context.Context) error {
+	state, err := l.State(ctx)
+	if err == nil && !state.Entered {
+		return fault.New("check LETHE_NAME and LETHE_LEDGER_URL", "the ledger knows no pipeline %s", l.pipeline)
+	}
+	return err
 }
 
 // Holder is the workflow run that may change the pipeline. Only one does at a

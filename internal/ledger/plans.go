@@ -83,21 +83,30 @@ func (l *Ledger) LivePlans(ctx context.Context) ([]*schema.Plan, error) {
 	return plans, failed("read the plans", err)
 }
 
-// Salt returns the salt with a fingerprint.
-func (l *Ledger) Salt(ctx context.Context, fingerprint string) (string, error) {
-	sealed, err := queryOne(ctx, l, "read the salt", pgx.RowTo[[]byte], `SELECT sealed FROM salts WHERE pipeline = $1 AND fingerprint = $2`, fingerprint)
-	if err != nil {
-		return "", err
+// Salts returns every salt that the pipeline has had, by fingerprint. The retired
+// ones are kept because people who were forgotten under them are known by no other.
+func (l *Ledger) Salts(ctx context.Context) (map[string]string, error) {
+	stored, err := query(ctx, l, "read the salts", pgx.RowToStructByPos[struct {
+		Fingerprint string
+		Sealed      []byte
+	}], `SELECT fingerprint, sealed FROM salts WHERE pipeline = $1`)
+	salts := map[string]string{}
+	for _, s := range stored {
+		salt, err := l.Keys.Open("salt", s.Sealed)
+		if err != nil {
+			return nil, err
+		}
+		salts[s.Fingerprint] = string(salt)
 	}
-	salt, err := l.Keys.Open("salt", sealed)
-	return string(salt), err
+	return salts, err
 }
 
 // Deactivate records that the pipeline has no plan in force and no stream. Its
 // epoch stays, so that a later pipeline of the same name supersedes its rows.
 func (l *Ledger) Deactivate(ctx context.Context) error {
 	return l.exec(ctx, "deactivate the plan", `
-		WITH a AS (DELETE FROM snapshots WHERE pipeline = $1), b AS (DELETE FROM quarantine WHERE pipeline = $1)
+		WITH a AS (DELETE FROM snapshots WHERE pipeline = $1), b AS (DELETE FROM quarantine WHERE pipeline = $1),
+			c AS (DELETE FROM trims WHERE pipeline = $1)
 		UPDATE pipelines SET plan_version = 0, stream = 0, stream_epoch = 0 WHERE name = $1`)
 }
 

@@ -6,15 +6,12 @@
 package pipeline
 
 import (
-	"context"
-
 	"github.com/lethe-cdc/lethe/connectors"
 	"github.com/lethe-cdc/lethe/internal/config"
 	"github.com/lethe-cdc/lethe/internal/kafka"
 	"github.com/lethe-cdc/lethe/internal/ledger"
 	"github.com/lethe-cdc/lethe/internal/postgres"
 	"github.com/lethe-cdc/lethe/internal/warehouse"
-	"github.com/lethe-cdc/lethe/schema"
 )
 
 // Pipeline is one pipeline's connections to its servers.
@@ -67,35 +64,4 @@ func (p *Pipeline) Close() {
 	for _, closeOne := range p.closers {
 		closeOne()
 	}
-}
-
-// Drain returns once everything that is in the raw topics now is in ClickHouse.
-func (p *Pipeline) Drain(ctx context.Context, plan *schema.Plan) error {
-	if err := p.awaitGroup(ctx, p.Config.Name.AnonymizerGroup(), plan.RawTopics()); err != nil {
-		return err
-	}
-	return p.awaitGroup(ctx, p.Config.Name.SinkGroup(), plan.CleanTopics())
-}
-
-func (p *Pipeline) awaitGroup(ctx context.Context, group string, topics []string) error {
-	ends, err := p.Kafka.EndOffsets(ctx, topics...)
-	if err != nil {
-		return err
-	}
-	return p.Kafka.AwaitGroup(ctx, group, ends)
-}
-
-// awaitDebezium returns once every change committed in the source before the
-// call is in the raw topics, by way of the connector of an epoch.
-func (p *Pipeline) awaitDebezium(ctx context.Context, stream int) error {
-	return p.Source.AwaitConfirmed(ctx, stream, func() error { return p.checkConnector(ctx, stream) })
-}
-
-// checkConnector fails if the connector of an epoch has failed or is gone.
-func (p *Pipeline) checkConnector(ctx context.Context, stream int) error {
-	status, err := p.Connect.Status(ctx, p.Config.Name.Connector(stream))
-	if err != nil {
-		return err
-	}
-	return status.Err()
 }

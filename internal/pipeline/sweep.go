@@ -54,7 +54,7 @@ func (p *Pipeline) FinishSnapshot(ctx context.Context, s Snapshot) (result Sweep
 			continue
 		}
 		complete = append(complete, t.Name)
-		q := warehouse.Query{Table: &t, Fields: t.Key, Current: true, Where: fmt.Sprintf("%s < %d", schema.FieldVersion, schema.EpochStart(s.Epoch))}
+		q := warehouse.Query{Table: &t, Fields: t.MarkerFields(), Current: true, Where: fmt.Sprintf("%s < %d", schema.FieldVersion, schema.EpochStart(s.Epoch))}
 		if rows, err := p.Warehouse.Count(ctx, q); err != nil {
 			return result, err
 		} else if rows > 0 {
@@ -86,6 +86,7 @@ func (p *Pipeline) sweep(ctx context.Context, plan *schema.Plan, stream, epoch i
 	marker := record.Metadata{Version: schema.EpochStart(epoch), Deleted: true, Op: 'd', SourceMicros: time.Now().UnixMicro()}
 	for _, q := range stale {
 		partitioner := kafka.NewPartitioner(len(ends[q.Table.CleanTopic]))
+		placer := record.NewPlacer(q.Table)
 		var batch []*kgo.Record
 		flush := func() error {
 			deleted += int64(len(batch))
@@ -94,10 +95,14 @@ func (p *Pipeline) sweep(ctx context.Context, plan *schema.Plan, stream, epoch i
 			batch = batch[:0]
 			return err
 		}
-		err := p.Warehouse.Select(ctx, q, func(key []byte) error {
+		err := p.Warehouse.Select(ctx, q, func(row []byte) error {
+			key, route, err := placer.Place(row)
+			if err != nil {
+				return err
+			}
 			batch = append(batch, &kgo.Record{
-				Topic: q.Table.CleanTopic, Partition: partitioner.Partition(key),
-				Key: bytes.Clone(key), Value: marker.Close(append(bytes.Clone(key[:len(key)-1]), ',')),
+				Topic: q.Table.CleanTopic, Partition: partitioner.Partition(route),
+				Key: key, Value: marker.Close(append(bytes.Clone(row[:len(row)-1]), ',')),
 			})
 			if len(batch) < 5000 {
 				return nil

@@ -10,14 +10,15 @@ import (
 )
 
 type catalogRow struct {
-	Schema, Table string
-	Rows          int64
-	Key           []string
-	Column        string
-	Position      int
-	Declared      string
-	NotNull       bool
-	Generated     bool
+	Schema, Table         string
+	Rows                  int64
+	Key                   []string
+	Deferrable, Inherited bool
+	Column                string
+	Position              int
+	Declared              string
+	NotNull               bool
+	Generated             bool
 	// Base is the type beneath any domains, or that of an array's elements.
 	Base       string
 	Modifier   int
@@ -33,6 +34,8 @@ const catalogQuery = `
 	SELECT nspname, relname, greatest(reltuples, 0)::bigint,
 		ARRAY(SELECT k.attname::text FROM pg_constraint p, unnest(p.conkey) WITH ORDINALITY u(attnum, n), pg_attribute k
 			WHERE p.conrelid = c.oid AND p.contype = 'p' AND k.attrelid = c.oid AND k.attnum = u.attnum ORDER BY u.n),
+		EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p' AND condeferrable),
+		relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
 		attname, attnum, format_type(atttypid, atttypmod), attnotnull, attgenerated <> '',
 		CASE WHEN coalesce(e.typtype, t.typtype) = 'e' THEN 'enum'
 			WHEN coalesce(e.typtype, t.typtype) IN ('c', 'd') THEN ''
@@ -56,7 +59,7 @@ func (s *Source) Catalog(ctx context.Context) (schema.Catalog, error) {
 	for _, r := range rows {
 		name := schema.TableName{Schema: r.Schema, Table: r.Table}
 		if len(catalog) == 0 || catalog[len(catalog)-1].Name != name {
-			catalog = append(catalog, schema.SourceTable{Name: name, Key: r.Key, Rows: r.Rows})
+			catalog = append(catalog, schema.SourceTable{Name: name, Key: r.Key, Rows: r.Rows, DeferrableKey: r.Deferrable, Inherited: r.Inherited})
 		}
 		table := &catalog[len(catalog)-1]
 		table.Columns = append(table.Columns, schema.SourceColumn{

@@ -63,6 +63,12 @@ func Note(ctx context.Context, format string, args ...any) {
 	update(ctx, func(t *Tracker) { t.report.Note = fmt.Sprintf(format, args...) })
 }
 
+// Current returns the last note.
+func Current(ctx context.Context) (note string) {
+	update(ctx, func(t *Tracker) { note = t.report.Note })
+	return note
+}
+
 // Tick says that a loop is alive, and will tick again within a time.
 func Tick(ctx context.Context, within time.Duration) {
 	update(ctx, func(t *Tracker) { t.due = time.Now().Add(within) })

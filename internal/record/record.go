@@ -115,3 +115,12 @@ func (m Metadata) Close(dst []byte) []byte {
 	dst = AppendTimestamp(append(dst, `","`+schema.FieldSourceTS+`":"`...), m.SourceMicros)
 	return append(dst, `"}`...)
 }
+
+// AppendRoute adds the masked text of the nth partition_by column to the bytes
+// that choose a partition. A NULL has no text.
+func AppendRoute(dst []byte, n int, text []byte) []byte {
+	if n > 0 {
+		dst = append(dst, 0)
+	}
+	return append(dst, text...)
+}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/lethe-cdc/lethe/connectors"
 	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/forget"
 	"github.com/lethe-cdc/lethe/internal/kafka"
 	"github.com/lethe-cdc/lethe/internal/ledger"
 	"github.com/lethe-cdc/lethe/internal/pipeline"
@@ -31,7 +32,18 @@ type Report struct {
 	starter.Supervision
 	Tables     []Table                  `json:"tables"`
 	Quarantine []ledger.QuarantineGroup `json:"quarantine"`
+	Forgetting Forgetting               `json:"forgetting"`
 	Problems   fault.List               `json:"problems"`
+}
+
+// Forgetting is the state of the requests to forget.
+type Forgetting struct {
+	Pending int `json:"pending"`
+	// Oldest is when the oldest pending request was made, and Deadline when it is due.
+	Oldest   *time.Time `json:"oldest,omitempty"`
+	Deadline *time.Time `json:"deadline,omitempty"`
+	// Reason is what they wait for.
+	Reason string `json:"reason,omitempty"`
 }
 
 // Table is the state of one table.
@@ -74,7 +86,7 @@ func Read(ctx context.Context, p *pipeline.Pipeline, temporal Temporal) (*Report
 		look   func(context.Context, *fault.List) error
 	}{
 		{"the source", r.source}, {"Kafka Connect", r.connector}, {"Kafka", r.lag},
-		{"ClickHouse", r.clickHouse}, {"Temporal", r.supervision}, {"the ledger", r.ledger},
+		{"ClickHouse", r.clickHouse}, {"Temporal", r.supervision}, {"the ledger", r.ledger}, {"the ledger", r.forgetting},
 	}
 	found := make([]fault.List, len(looks))
 	var running sync.WaitGroup
@@ -233,6 +245,22 @@ func (r *reader) ledger(ctx context.Context, problems *fault.List) error {
 		if table.Due = snapshots[t.Name].Due; table.Due != "" && !r.loading() {
 			problems.Add(remedy, "table %s needs a snapshot, because %s", t.Name, table.Due)
 		}
+	}
+	return nil
+}
+
+// slowRequest is the age at which a pending request is a problem, whatever its reason.
+const slowRequest = 24 * time.Hour
+
+func (r *reader) forgetting(ctx context.Context, problems *fault.List) error {
+	backlog, err := r.Ledger.Backlog(ctx)
+	if err != nil || backlog.Open == 0 {
+		return err
+	}
+	deadline := forget.Deadline(*backlog.Oldest)
+	r.report.Forgetting = Forgetting{Pending: backlog.Open, Oldest: backlog.Oldest, Deadline: &deadline, Reason: backlog.Reason}
+	if backlog.Blocked > 0 || time.Since(*backlog.Oldest) > slowRequest {
+		problems.Add("see `lethe requests --pending`", "a request to forget is held up, and the oldest is due on %s: %s", deadline.Format(time.DateOnly), backlog.Reason)
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package warehouse
 import (
 	"context"
 	"fmt"
+	"iter"
 	"strconv"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
@@ -26,6 +27,18 @@ func NewBlock(fields []schema.Column) *Block {
 	b.reader = record.NewReader(b.names)
 	for i, f := range fields {
 		b.columns = append(b.columns, &nativeColumn{name: "c" + strconv.Itoa(i), of: f.Stored})
+	}
+	return b
+}
+
+// SetOf returns a block of one column, for the right of an IN. It leaves out a
+// text that is no value of the type, since that can match nothing.
+func SetOf(of schema.Type, texts iter.Seq[string]) *Block {
+	b := NewBlock([]schema.Column{{Name: "value", Stored: schema.Type{Kind: of.Kind, Precision: of.Precision, Scale: of.Scale}}})
+	for text := range texts {
+		if c := b.columns[0]; !c.append(record.AppendString(nil, []byte(text))) {
+			c.undo()
+		}
 	}
 	return b
 }

@@ -3,6 +3,7 @@ package warehouse
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -82,6 +83,28 @@ func (w *Warehouse) Select(ctx context.Context, q Query, visit func(row []byte) 
 		}
 	}
 	return failed("read "+q.Table.Target, rows.Err())
+}
+
+// SelectTexts is Select for fields that are not arrays, as the text of each or nil.
+func (w *Warehouse) SelectTexts(ctx context.Context, q Query, visit func(texts []*string)) error {
+	fields := q.Fields
+	q.Fields = slices.Compact(slices.Sorted(slices.Values(fields)))
+	reader := record.NewReader(q.Fields)
+	var scratch []byte
+	return w.Select(ctx, q, func(row []byte) error {
+		values, err := reader.Read(row)
+		if err != nil {
+			return err
+		}
+		texts := make([]*string, len(fields))
+		for i, name := range fields {
+			if raw := values[slices.Index(q.Fields, name)]; !record.Null(raw) {
+				texts[i] = new(string(record.Text(&scratch, raw)))
+			}
+		}
+		visit(texts)
+		return nil
+	})
 }
 
 // textOf returns SQL for a value as nullable text. Dates and times come as

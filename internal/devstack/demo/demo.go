@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 
@@ -25,6 +26,8 @@ type demo struct {
 	out        io.Writer
 	source     *pgx.Conn
 	clickHouse driver.Conn
+	// customer is the one who signs up, and is forgotten.
+	customer int64
 }
 
 // Run plays the demo, and leaves the stack and a worker running. lethe is the
@@ -41,6 +44,7 @@ func Run(ctx context.Context, stack *devstack.Stack, lethe string, out io.Writer
 		{"Provision the pipeline for Brew, a chain of 80 coffee shops", d.provision},
 		{"Change the source while the pipeline runs", d.change},
 		{"Compare the source with ClickHouse", d.compare},
+		{"Forget that new customer, and show the receipt", d.forget},
 	} {
 		d.say("\n== %d. %s\n", i+1, act.title)
 		if err := act.play(ctx); err != nil {
@@ -104,10 +108,16 @@ func (d *demo) change(ctx context.Context) error {
 		return err
 	}
 	d.say("Made %d inserts, %d updates and %d deletes.", result.Inserts, result.Updates, result.Deletes)
-	var id int64
 	err = d.source.QueryRow(ctx, `
-		INSERT INTO customers (email, phone, full_name, birth_date, country)
-		VALUES ('ivan.ivanov@example.com', '+44 7700 900123', 'Иван Иванов', '1990-04-12', 'GB') RETURNING id`).Scan(&id)
+		WITH customer AS (
+			INSERT INTO customers (email, phone, full_name, birth_date, country)
+			VALUES ('ivan.ivanov@example.com', '+44 7700 900123', 'Иван Иванов', '1990-04-12', 'GB') RETURNING id
+		), placed AS (
+			INSERT INTO orders (customer_id, shop_id, total, notes) SELECT id, 1, 3.40, 'Ring the top bell' FROM customer RETURNING id
+		), item AS (
+			INSERT INTO order_items (order_id, product_id, product, quantity, unit_price) SELECT id, 1, 'Flat white', 1, 3.40 FROM placed
+		)
+		SELECT id FROM customer`).Scan(&d.customer)
 	if err != nil {
 		return err
 	}
@@ -116,13 +126,13 @@ func (d *demo) change(ctx context.Context) error {
 	defer cancel()
 	err = progress.Until(waitCtx, func() (bool, error) {
 		var rows uint64
-		err := d.clickHouse.QueryRow(waitCtx, `SELECT count() FROM brew.customers_current WHERE id = ?`, id).Scan(&rows)
+		err := d.clickHouse.QueryRow(waitCtx, `SELECT count() FROM brew.customers_current WHERE id = ?`, d.customer).Scan(&rows)
 		return rows > 0, err
 	})
 	if err != nil {
 		return fmt.Errorf("wait for the new customer in ClickHouse: %w; `lethe status` says what is wrong", err)
 	}
-	d.say("Then customer %d signed up, and was in ClickHouse %.1f s later.", id, time.Since(committed).Seconds())
+	d.say("Then customer %d signed up and ordered, and was in ClickHouse %.1f s later.", d.customer, time.Since(committed).Seconds())
 	return nil
 }
 
@@ -153,6 +163,10 @@ func (d *demo) compare(ctx context.Context) error {
 	return err
 }
 
+func (d *demo) forget(ctx context.Context) error {
+	return d.run(ctx, "forget", strconv.FormatInt(d.customer, 10), "--yes", "--wait")
+}
+
 func (d *demo) farewell(took time.Duration) {
 	dir, bin := devstack.ShellQuote(d.stack.Dir()), devstack.ShellQuote(filepath.Dir(d.lethe))
 	d.say(`
@@ -160,6 +174,7 @@ func (d *demo) farewell(took time.Duration) {
 
   . %[2]s/env; export PATH=%[3]s:"$PATH"
   lethe status
+  lethe export 7
   lethe-dev load --dir %[2]s --rate 200 --duration 30s
   curl "$LETHE_CLICKHOUSE_HTTP_URL" -d 'SELECT * FROM brew.customers_current LIMIT 5 FORMAT Pretty'
 

@@ -45,6 +45,15 @@ CREATE TABLE snapshots (
     PRIMARY KEY (pipeline, table_name)
 );
 
+-- How far Lethe itself has trimmed each raw partition.
+CREATE TABLE trims (
+    pipeline     text NOT NULL REFERENCES pipelines,
+    topic        text NOT NULL,
+    partition    integer NOT NULL,
+    kafka_offset bigint NOT NULL,
+    PRIMARY KEY (pipeline, topic, partition)
+);
+
 CREATE TABLE quarantine (
     pipeline     text NOT NULL REFERENCES pipelines,
     topic        text NOT NULL,

@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/forget"
+	"github.com/lethe-cdc/lethe/internal/ledger"
+)
+
+// actor is how the ledger records whatever the command line asks for.
+const actor = "cli"
+
+// who is the arguments and flags that name people.
+type who struct {
+	key, by, table, file string
+}
+
+func (w *who) bind(command *cobra.Command) {
+	command.Args = func(_ *cobra.Command, args []string) error {
+		column, _, valued := strings.Cut(w.by, "=")
+		given := len(args)
+		for _, way := range []bool{valued, w.file != ""} {
+			if way {
+				given++
+			}
+		}
+		if given != 1 || w.by != "" && (column == "" || len(args) > 0) {
+			return usage("name one person, by KEY or with --by COLUMN=VALUE")
+		}
+		if len(args) == 1 {
+			w.key = args[0]
+		}
+		return nil
+	}
+	command.Flags().StringVar(&w.by, "by", "", "find the person by COLUMN=VALUE, or TABLE.COLUMN=VALUE in a linked table")
+	command.Flags().StringVar(&w.table, "table", "", "the table of people, if the policy has several")
+}
+
+// named is an identifier, and how to refer to it without repeating it.
+type named struct {
+	ledger.Identifier
+	label string
+}
+
+// identifiers returns the checked identifiers. One bad line refuses the whole file.
+func (w *who) identifiers(service *forget.Service, stdin io.Reader) ([]named, error) {
+	column, value, _ := strings.Cut(w.by, "=")
+	if w.file == "" {
+		id, err := service.Check(ledger.Identifier{Table: w.table, Column: column, Value: w.key + value})
+		return []named{{id, "the identifier"}}, err
+	}
+	if w.file != "-" {
+		file, err := os.Open(w.file)
+		if err != nil {
+			return nil, fault.New("check --from-file", "%v", err)
+		}
+		defer func() { _ = file.Close() }()
+		stdin = file
+	}
+	text, err := io.ReadAll(decoded(stdin))
+	if err != nil {
+		return nil, fault.New("check --from-file", "%v", err)
+	}
+	var ids []named
+	var problems fault.List
+	seen := map[ledger.Identifier]bool{}
+	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), "\n") {
+		if line = strings.TrimSpace(line); line == "" {
+			continue
+		}
+		id, err := service.Check(ledger.Identifier{Table: w.table, Column: column, Value: line})
+		if err != nil {
+			problems.Add("", "%s:%d: %v", w.file, i+1, err)
+		} else if !seen[id] {
+			seen[id], ids = true, append(ids, named{id, fmt.Sprint("line ", i+1)})
+		}
+	}
+	if len(ids)+len(problems) == 0 {
+		problems.Add("write one identifier a line", "%s names nobody", w.file)
+	}
+	return ids, problems[:min(len(problems), 20)].Err()
+}

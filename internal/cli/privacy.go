@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/lethe-cdc/lethe/internal/forget"
+	"github.com/lethe-cdc/lethe/internal/ledger"
+	"github.com/lethe-cdc/lethe/internal/pipeline"
+)
+
+func (a *app) exportCommand() *cobra.Command {
+	var w who
+	command := &cobra.Command{
+		Use:     "export [KEY]",
+		Short:   "Print all that Lethe holds on a person, as JSON",
+		Example: "  lethe export 42\n  lethe export --by email=ann@example.com > ann.json",
+		RunE: a.withPipeline(func(ctx context.Context, p *pipeline.Pipeline) error {
+			service, err := forget.Open(ctx, p)
+			if err != nil {
+				return err
+			}
+			ids, err := w.identifiers(service, a.in)
+			if err != nil {
+				return err
+			}
+			export, err := service.Export(ctx, ids[0].Identifier, actor)
+			if err != nil {
+				return err
+			}
+			return a.printJSON(export)
+		}),
+	}
+	w.bind(command)
+	return command
+}
+
+func (a *app) requestsCommand() *cobra.Command {
+	var page ledger.RequestPage
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "requests",
+		Short: "List requests to forget, newest first, with their age against the one-month deadline",
+		Args:  cobra.NoArgs,
+		RunE: a.withLedger(func(ctx context.Context, l *ledger.Ledger) error {
+			requests, err := l.ListRequests(ctx, page)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return a.printJSON(forget.Statuses(requests))
+			}
+			rows := []string{"REQUEST\tSTATE\tASKED BY\tMADE\tDEADLINE\tDETAIL"}
+			for _, s := range forget.Statuses(requests) {
+				deadline := "met"
+				if end := *cmp.Or(s.ClosedAt, new(time.Now())); end.After(s.Deadline) {
+					deadline = "MISSED"
+				} else if s.ClosedAt == nil {
+					deadline = fmt.Sprintf("%d days left", int(time.Until(s.Deadline).Hours()/24))
+				}
+				detail := s.Reason
+				if s.Step != "" {
+					detail = labelled(s.Step, s.Reason)
+				}
+				rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s\t%s\t%s", s.ID, s.State, s.RequestedBy, humanize.Time(s.RequestedAt), deadline, detail))
+			}
+			a.table(rows...)
+			return nil
+		}),
+	}
+	command.Flags().BoolVar(&page.OpenOnly, "pending", false, "list only pending requests")
+	command.Flags().IntVar(&page.Limit, "limit", 100, "list at most this many")
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return command
+}
+
+func (a *app) auditCommand() *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "audit",
+		Short: "List every export and every lifted suppression",
+		Args:  cobra.NoArgs,
+		RunE: a.withLedger(func(ctx context.Context, l *ledger.Ledger) error {
+			events, err := l.Events(ctx)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return a.printJSON(events)
+			}
+			rows := []string{"WHEN\tACTION\tASKED BY\tTABLE\tPERSON\tREASON"}
+			for _, e := range events {
+				rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s\t%s\t%s", e.At.UTC().Format(time.RFC3339), e.Action, e.Actor, e.Table, e.Subject, e.Reason))
+			}
+			a.table(rows...)
+			return nil
+		}),
+	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return command
+}
+
+// withLedger makes a command's body out of work on the pipeline's records, which outlive its teardown.
+func (a *app) withLedger(work func(context.Context, *ledger.Ledger) error) func(*cobra.Command, []string) error {
+	return a.withPipeline(func(ctx context.Context, p *pipeline.Pipeline) error {
+		if err := p.Ledger.RequireEntered(ctx); err != nil {
+			return err
+		}
+		return work(ctx, p.Ledger)
+	})
+}

@@ -1,0 +1,35 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lethe-cdc/lethe/internal/pipeline"
+	"github.com/lethe-cdc/lethe/starter"
+)
+
+// withPipeline makes a command's body out of work that needs the servers.
+func (a *app) withPipeline(work func(context.Context, *pipeline.Pipeline) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, _ []string) error {
+		p, err := pipeline.Open(&a.config)
+		if err != nil {
+			return err
+		}
+		defer p.Close()
+		return work(command.Context(), p)
+	}
+}
+
+// withTemporal runs work on a connection to Temporal.
+func (a *app) withTemporal(ctx context.Context, logger *slog.Logger, work func(*starter.Starter) error) error {
+	s, err := starter.Dial(ctx, starter.Options{
+		Pipeline: string(a.config.Name), Address: a.config.TemporalAddress, Namespace: a.config.TemporalNamespace, Logger: logger,
+	})
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	return work(s)
+}

@@ -1,0 +1,126 @@
+// Package denylist is the list of forgotten people and of their rows that other
+// rows hang from, in a form that names nobody.
+//
+// An entry is a keyed one-way token of a masked key. Masked, because that is all
+// that ClickHouse has of a row that has left the source. So each entry comes
+// with the scheme that masked it, and a later event is checked under every
+// scheme that its table has had.
+package denylist
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/json"
+	"hash"
+	"slices"
+
+	"github.com/lethe-cdc/lethe/internal/keys"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// Token stands for one row, as a thing of the people in one subject table.
+type Token [16]byte
+
+// Scheme is how a table's key was masked.
+type Scheme struct {
+	Rules []schema.Rule `json:"rules"`
+	// Salt is the salt's fingerprint, or empty if the key passes through.
+	Salt string `json:"salt,omitempty"`
+}
+
+// SchemeOf returns how a plan masks a table's key.
+func SchemeOf(plan *schema.Plan, t *schema.Table) Scheme {
+	var s Scheme
+	for _, name := range t.Key {
+		rule := t.Column(name).Rule
+		if s.Rules = append(s.Rules, rule); rule.Name != schema.Passthrough {
+			s.Salt = plan.Salt
+		}
+	}
+	return s
+}
+
+// String returns the form in which the ledger stores the scheme.
+func (s Scheme) String() string {
+	text, _ := json.Marshal(s) // A scheme always marshals.
+	return string(text)
+}
+
+// Hasher makes tokens. It serves one goroutine.
+type Hasher struct {
+	mac        hash.Hash
+	input, sum []byte
+}
+
+// NewHasher returns the hasher of a pipeline.
+func NewHasher(ring *keys.Ring) *Hasher {
+	return &Hasher{mac: hmac.New(sha256.New, ring.Derive("denylist"))}
+}
+
+// Begin starts the token of a row of table. Add each part of its masked key, then call Sum.
+func (h *Hasher) Begin(subject, table string) {
+	h.input = append(append(append(append(h.input[:0], subject...), 0), table...), 0)
+}
+
+// Add adds the text of one key column.
+func (h *Hasher) Add(text []byte) {
+	h.input = append(binary.AppendUvarint(h.input, uint64(len(text))), text...)
+}
+
+// Sum returns the token.
+func (h *Hasher) Sum() Token {
+	h.mac.Reset()
+	h.mac.Write(h.input)
+	h.sum = h.mac.Sum(h.sum[:0])
+	return Token(h.sum)
+}
+
+// Token returns the token of a row whose key has one column.
+func (h *Hasher) Token(subject, table, key string) Token {
+	h.Begin(subject, table)
+	h.Add([]byte(key))
+	return h.Sum()
+}
+
+// List is the entries in memory. It serves one goroutine.
+type List struct {
+	// Version and Resets say how much of the ledger's list it holds.
+	Version, Resets int64
+
+	tokens  map[Token]struct{}
+	schemes map[string][]Scheme
+}
+
+// Len returns the number of entries.
+func (l *List) Len() int { return len(l.tokens) }
+
+// Has reports whether a token is on the list.
+func (l *List) Has(token Token) bool {
+	_, ok := l.tokens[token]
+	return ok
+}
+
+// Add puts a token on the list. Its scheme must be added too.
+func (l *List) Add(token Token) {
+	if l.tokens == nil {
+		l.tokens = map[Token]struct{}{}
+	}
+	l.tokens[token] = struct{}{}
+}
+
+// Remove takes a token off the list.
+func (l *List) Remove(token Token) { delete(l.tokens, token) }
+
+// AddScheme records that some of a table's entries have a scheme.
+func (l *List) AddScheme(table string, scheme Scheme) {
+	if l.schemes == nil {
+		l.schemes = map[string][]Scheme{}
+	}
+	if !slices.ContainsFunc(l.schemes[table], func(s Scheme) bool { return s.Salt == scheme.Salt && slices.Equal(s.Rules, scheme.Rules) }) {
+		l.schemes[table] = append(l.schemes[table], scheme)
+	}
+}
+
+// Schemes returns the schemes of a table's entries.
+func (l *List) Schemes(table string) []Scheme { return l.schemes[table] }

@@ -1,0 +1,167 @@
+package forget
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/lethe-cdc/lethe/internal/denylist"
+	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/ledger"
+	"github.com/lethe-cdc/lethe/internal/receipt"
+)
+
+// Batch is the work that one erasure has taken up.
+type Batch struct {
+	Requests int `json:"requests"`
+	// FollowUp says that it has rows to look for which belong to no request.
+	FollowUp bool `json:"follow_up,omitempty"`
+}
+
+// Accept takes up the waiting requests, and from then on their people's events
+// are suppressed. It closes those that match nobody, or too many.
+func (s *Service) Accept(ctx context.Context) (Batch, error) {
+	if err := s.acceptReceived(ctx); err != nil {
+		return Batch{}, err
+	}
+	// A blocked request's copies are erased. It rejoins once the source lets its rows go.
+	blocked, err := s.Ledger.RequestsAt(ctx, ledger.Blocked)
+	if err != nil {
+		return Batch{}, err
+	}
+	if err := s.deleteInSource(ctx, blocked); err != nil {
+		return Batch{}, err
+	}
+	requests, err := s.Ledger.RequestsAt(ctx, ledger.Erasing)
+	if err != nil {
+		return Batch{}, err
+	}
+	var entries []ledger.Entry
+	for i := range requests {
+		entries = append(entries, s.enlist(&requests[i])...)
+	}
+	if err := s.Ledger.Update(ctx, requests, entries); err != nil {
+		return Batch{}, err
+	}
+	backlog, err := s.Ledger.Backlog(ctx)
+	return Batch{Requests: len(requests), FollowUp: backlog.Leftovers || s.state.ScrubDue}, err
+}
+
+// enlist returns the denylist entries of a request's people, under the present plan.
+func (s *Service) enlist(r *ledger.Request) (entries []ledger.Entry) {
+	table := r.Identifier.Table
+	scheme := s.scheme(table)
+	for i := range r.People {
+		p := &r.People[i]
+		if p.SourceKey != nil {
+			p.Key, p.Scheme = s.mask(scheme, *p.SourceKey), scheme.String()
+		}
+		// Someone whom only an earlier salt's rows knew has gone with those rows.
+		if p.Scheme == scheme.String() {
+			token := s.token(table, *p)
+			r.Subjects = union(r.Subjects, []denylist.Token{token})
+			entries = append(entries, ledger.Entry{Token: token, Via: token, SubjectTable: table, Table: table, Scheme: scheme, Key: &p.Key})
+		}
+	}
+	return entries
+}
+
+func (s *Service) acceptReceived(ctx context.Context) error {
+	requests, err := s.Ledger.RequestsAt(ctx, ledger.Received)
+	if err != nil {
+		return err
+	}
+	// The plan may have changed since a request was checked.
+	var stale []ledger.Request
+	requests = slices.DeleteFunc(requests, func(r ledger.Request) bool {
+		_, err := s.Check(r.Identifier)
+		if err != nil {
+			r.Stage, r.Reason = ledger.NoMatch, "nothing was erased: "+err.Error()
+			stale = append(stale, r)
+		}
+		return err != nil
+	})
+	if err := s.Ledger.Update(ctx, stale, nil); err != nil {
+		return err
+	}
+	unmatched, err := s.decide(ctx, requests)
+	if err != nil || len(unmatched) == 0 {
+		return err
+	}
+	// Someone whom the source has already deleted may still be on the way to ClickHouse.
+	if err := s.Barrier(ctx); err != nil {
+		return err
+	}
+	if unmatched, err = s.decide(ctx, unmatched); err != nil {
+		return err
+	}
+	for i := range unmatched {
+		unmatched[i].Stage, unmatched[i].Reason = ledger.NoMatch, "the identifier matches nobody, so nothing was erased"
+	}
+	return s.Ledger.Update(ctx, unmatched, nil)
+}
+
+// decide stores the outcome of each request that matches someone, and returns the others.
+func (s *Service) decide(ctx context.Context, requests []ledger.Request) (unmatched []ledger.Request, err error) {
+	ids := make([]ledger.Identifier, len(requests))
+	for i, r := range requests {
+		ids[i] = r.Identifier
+	}
+	matches, err := s.Match(ctx, ids)
+	if err != nil {
+		return nil, err
+	}
+	var decided []ledger.Request
+	var entries []ledger.Entry
+	for i, r := range requests {
+		switch m := matches[i]; {
+		case len(m.People) == 0:
+			unmatched = append(unmatched, r)
+			continue
+		case m.NeedsConfirming() && !r.AllMatches:
+			r.Stage, r.Reason = ledger.Ambiguous, "the identifier "+m.Doubt()+", so nothing was erased; ask again with all_matches, or by key"
+		default:
+			r.Stage, r.Reason, r.People = ledger.Erasing, "", m.People
+			r.Found = ledger.Found{receipt.Source: m.Found[receipt.Source]}
+			entries = append(entries, s.enlist(&r)...)
+		}
+		decided = append(decided, r)
+	}
+	return unmatched, s.Ledger.Update(ctx, decided, entries)
+}
+
+// Doubt says why a match needs confirming.
+func (m Match) Doubt() string {
+	if len(m.People) > 1 {
+		return fmt.Sprintf("matches %d people", len(m.People))
+	}
+	return "matches only through a mask that other people may share"
+}
+
+// DeleteInSource deletes the source's rows for the requests that ask for that.
+// Their delete events carry the old rows, so this precedes the purge of Kafka.
+func (s *Service) DeleteInSource(ctx context.Context) error {
+	requests, err := s.Ledger.RequestsAt(ctx, ledger.Erasing)
+	if err != nil {
+		return err
+	}
+	return s.deleteInSource(ctx, requests)
+}
+
+// deleteInSource gives each request a transaction of its own, so that one which
+// the source refuses holds up no other. Such a request's copies are erased all the same.
+func (s *Service) deleteInSource(ctx context.Context, requests []ledger.Request) error {
+	requests = slices.DeleteFunc(requests, func(r ledger.Request) bool { return !r.DeleteSource })
+	for i := range requests {
+		r := &requests[i]
+		switch err := s.Source.DeleteOwned(ctx, s.plan.Owned(r.Identifier.Table), sourceKeys(r.People)); {
+		case fault.Permanent(err):
+			r.Refusal = err.Error()
+		case err != nil:
+			return err
+		default:
+			r.Stage, r.Refusal = ledger.Erasing, ""
+		}
+	}
+	return s.Ledger.Update(ctx, requests, nil)
+}

@@ -1,0 +1,215 @@
+package forget
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/lethe-cdc/lethe/internal/denylist"
+	"github.com/lethe-cdc/lethe/internal/ledger"
+	"github.com/lethe-cdc/lethe/internal/receipt"
+	"github.com/lethe-cdc/lethe/internal/warehouse"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// Proof is what the steps on Kafka read back.
+type Proof struct {
+	Clean Evidence `json:"clean"`
+	Raw   Evidence `json:"raw"`
+}
+
+// conclusion is all that the receipts of one erasure share.
+type conclusion struct {
+	*Service
+	Proof
+	clickHouseAt, keysAt, sourceAt time.Time
+	// remaining counts rows in the source, by subject table, person and table.
+	remaining map[string]map[string]map[string]int64
+	strays    warehouse.Strays
+	readers   []string
+}
+
+// Conclude reads everything back, issues the receipts, and wipes the identifiers.
+// It returns how many receipts those were.
+func (s *Service) Conclude(ctx context.Context, proof Proof) (issued int, err error) {
+	c := &conclusion{Service: s, Proof: proof, remaining: map[string]map[string]map[string]int64{}}
+	// A sink that replayed a topic before it was compacted has put rows back.
+	if c.clickHouseAt, err = s.eraseClickHouse(ctx); err != nil {
+		return 0, err
+	}
+	if err := c.destroyKeys(ctx); err != nil {
+		return 0, err
+	}
+	requests, err := s.Ledger.RequestsAt(ctx, ledger.Erasing)
+	if err != nil {
+		return 0, err
+	}
+	if len(requests) > 0 {
+		if err := c.lookAround(ctx, requests); err != nil {
+			return 0, err
+		}
+	}
+	var receipts []receipt.Receipt
+	var blocked []ledger.Request
+	for _, r := range requests {
+		if r.Refusal == "" {
+			receipts = append(receipts, c.receipt(r))
+		} else {
+			r.Stage, r.Reason = ledger.Blocked, ""
+			blocked = append(blocked, r)
+		}
+	}
+	if err := s.Ledger.Update(ctx, blocked, nil); err != nil {
+		return 0, err
+	}
+	if err := s.Ledger.Issue(ctx, receipts); err != nil {
+		return 0, err
+	}
+	return len(receipts), s.Ledger.FinishSeeds(ctx)
+}
+
+func (c *conclusion) destroyKeys(ctx context.Context) error {
+	requests, err := c.Ledger.RequestsAt(ctx, ledger.Erasing)
+	if err != nil {
+		return err
+	}
+	var people []denylist.Token
+	for _, r := range requests {
+		people = append(people, r.Subjects...)
+	}
+	found, err := c.Ledger.SubjectKeys(ctx, people)
+	if err != nil {
+		return err
+	}
+	counts := map[denylist.Token]map[string]int64{}
+	for person := range found {
+		counts[person] = map[string]int64{"ledger": 1}
+	}
+	if err := c.tally(ctx, receipt.EncryptionKeys, counts); err != nil {
+		return err
+	}
+	if err := c.Ledger.DestroySubjectKeys(ctx, people); err != nil {
+		return err
+	}
+	if found, err = c.Ledger.SubjectKeys(ctx, people); err == nil && len(found) > 0 {
+		return fmt.Errorf("%d encryption keys are back in the ledger", len(found))
+	}
+	c.keysAt = time.Now()
+	return err
+}
+
+// lookAround finds what the erasure has not reached.
+func (c *conclusion) lookAround(ctx context.Context, requests []ledger.Request) (err error) {
+	people := map[string][]string{}
+	for _, r := range requests {
+		people[r.Identifier.Table] = append(people[r.Identifier.Table], sourceKeys(r.People)...)
+	}
+	for table, keys := range people {
+		if c.remaining[table], err = c.Source.CountOwned(ctx, c.plan.Owned(table), keys); err != nil {
+			return err
+		}
+	}
+	c.sourceAt = time.Now()
+	if c.strays, err = c.Warehouse.Strays(ctx); err != nil {
+		return err
+	}
+	c.readers, err = c.Kafka.Readers(ctx, slices.Concat(topicsOf(c.linked(), rawTopic), topicsOf(c.linked(), cleanTopic)))
+	c.readers = slices.DeleteFunc(c.readers, func(group string) bool {
+		return group == c.Config.Name.AnonymizerGroup() || group == c.Config.Name.SinkGroup()
+	})
+	return err
+}
+
+func stamp(t time.Time) time.Time { return t.UTC().Truncate(time.Second) }
+
+func (c *conclusion) receipt(r ledger.Request) receipt.Receipt {
+	subject := c.plan.Table(r.Identifier.Table)
+	var inClickHouse, inClean, inRaw, inSource []receipt.Count
+	var remain int64
+	for _, o := range c.plan.Owned(subject.Name) {
+		t := o.Table
+		removed := func(name string, found int64) receipt.Count {
+			return receipt.Count{Name: name, Found: found, Removed: found}
+		}
+		inClickHouse = append(inClickHouse, removed(c.plan.Pipeline+"."+t.Target, r.Found[receipt.ClickHouse][t.Name]))
+		clean, raw := removed(t.CleanTopic, r.Found[receipt.CleanTopics][t.Name]), removed(t.RawTopic, c.Raw.To.Beyond(c.Raw.From, t.RawTopic))
+		clean.Offsets, raw.Offsets = c.Clean.To[t.CleanTopic], c.Raw.To[t.RawTopic]
+		inClean, inRaw = append(inClean, clean), append(inRaw, raw)
+
+		source := receipt.Count{Name: t.Name, Found: r.Found[receipt.Source][t.Name]}
+		for _, key := range sourceKeys(r.People) {
+			source.Remaining += c.remaining[subject.Name][key][t.Name]
+		}
+		if r.DeleteSource {
+			source.Removed = max(0, source.Found-source.Remaining)
+		}
+		inSource, remain = append(inSource, source), remain+source.Remaining
+	}
+	sourceMethod := "Not changed, since the request did not ask for that."
+	if r.DeleteSource {
+		sourceMethod = "Deleted, children first, in one transaction."
+	}
+	keys := r.Found[receipt.EncryptionKeys]["ledger"]
+	return receipt.Receipt{
+		Pipeline: c.plan.Pipeline, CompletedAt: stamp(time.Now()),
+		Request: receipt.Asked{
+			ID: r.ID, Table: subject.Name, IdentifiedBy: cmp.Or(r.Identifier.Column, subject.Key[0]), People: len(r.People),
+			DeleteSource: r.DeleteSource, RequestedBy: r.RequestedBy, RequestedAt: stamp(r.CreatedAt),
+		},
+		Stores: []receipt.Store{{
+			Name: receipt.ClickHouse, Unit: "row versions and delete markers", Counts: inClickHouse, ReadBackAt: stamp(c.clickHouseAt),
+			Method:   "The parts that held them were rewritten without them.",
+			ReadBack: "A search of every version by the policy's links found none, and ClickHouse listed none of the replaced parts any more.",
+		}, {
+			Name: receipt.CleanTopics, Unit: "records", Counts: inClean, ReadBackAt: stamp(c.Clean.At),
+			Method: "Tombstoned, then compacted until the tombstones were gone too.",
+			ReadBack: "Every replica had compacted past the tombstones, and the delay before Kafka unlinks files had passed. " +
+				"A scan of each partition up to the offsets given, by the policy's links, found none.",
+		}, {
+			Name: receipt.RawTopics, Unit: "records of anyone's, all of them masked by then", Counts: inRaw, ReadBackAt: stamp(c.Raw.At),
+			Method:   "Rolled and trimmed.",
+			ReadBack: "No replica was larger than the records from the offsets given onward, and the delay before Kafka unlinks files had passed.",
+		}, {
+			Name: receipt.EncryptionKeys, Unit: "keys", Counts: []receipt.Count{{Name: "ledger", Found: keys, Removed: keys}}, ReadBackAt: stamp(c.keysAt),
+			Method: "Deleted.", ReadBack: "A query of the ledger found none.",
+		}, {
+			Name: receipt.Source, Unit: "rows", Counts: inSource, ReadBackAt: stamp(c.sourceAt),
+			Method: sourceMethod, ReadBack: "Counted by the policy's links.",
+		}},
+		OutOfReach: c.gaps(subject, remain),
+	}
+}
+
+func (c *conclusion) gaps(subject *schema.Table, remain int64) (gaps []receipt.Gap) {
+	add := func(what, detail string, names []string) {
+		if len(names) > 0 {
+			detail += " These are: " + strings.Join(names, ", ") + "."
+		}
+		gaps = append(gaps, receipt.Gap{What: what, Detail: detail})
+	}
+	if remain > 0 {
+		add("The source", english.Plural(int(remain), "row of the person's remains", "rows of the person's remain")+
+			" there. Their later changes pass through the raw topics, and are suppressed from there on.", nil)
+	}
+	add("Write-ahead logs and backups", "Those of the source, ClickHouse, Kafka and the ledger, and disk blocks that are freed but not yet overwritten.", nil)
+	add("Other consumers' copies", "Whatever else has read the topics or the tables, mirrors and tiered storage included.", nil)
+	if len(c.readers) > 0 {
+		add("Other consumer groups", "They have offsets in the topics.", c.readers)
+	}
+	if len(c.strays.Fed) > 0 {
+		add("Tables fed from Lethe's", "Materialized views keep their own copies.", c.strays.Fed)
+	}
+	if c.strays.Detached+c.strays.Dropped > 0 {
+		add("Detached parts and dropped tables", fmt.Sprintf("ClickHouse keeps %d detached parts and %d dropped tables of this database on disk.", c.strays.Detached, c.strays.Dropped), nil)
+	}
+	family := c.plan.Family(subject.Name)
+	if unlinked := slices.DeleteFunc(c.plan.Names(), func(name string) bool { return slices.Contains(family, name) }); len(unlinked) > 0 {
+		add("Tables with no link", "The policy does not link them to "+subject.Name+", so they were not searched.", unlinked)
+	}
+	return gaps
+}

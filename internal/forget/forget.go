@@ -1,0 +1,80 @@
+// Package forget erases people from every copy that a pipeline has made, and
+// finds them for a dry run or an export.
+//
+// An erasure takes all the waiting requests through these steps together:
+//
+//  1. Accept matches each identifier, and puts the people on the denylist.
+//  2. DeleteInSource does that for the requests that ask for it.
+//  3. A barrier lets every earlier change reach ClickHouse.
+//  4. EraseClickHouse, 5. ScrubCleanTopics and 6. PurgeRawTopics remove the bytes.
+//  7. Conclude destroys the encryption keys, reads back, and issues the receipts.
+//
+// What the steps need of each other is in the ledger, sealed, so any of them can
+// be repeated after a crash, and no workflow ever holds an identifier.
+package forget
+
+import (
+	"context"
+
+	"github.com/lethe-cdc/lethe/anonymizer"
+	"github.com/lethe-cdc/lethe/internal/denylist"
+	"github.com/lethe-cdc/lethe/internal/ledger"
+	"github.com/lethe-cdc/lethe/internal/pipeline"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// Service works on people under the plan that was in force when it was opened.
+// It serves one goroutine.
+type Service struct {
+	*pipeline.Pipeline
+	plan   *schema.Plan
+	state  ledger.State
+	salts  map[string]string
+	hasher *denylist.Hasher
+}
+
+// Open returns a service for the pipeline's present plan.
+func Open(ctx context.Context, p *pipeline.Pipeline) (*Service, error) {
+	plan, state, err := p.Ledger.Current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	salts, err := p.Ledger.Salts(ctx)
+	return &Service{Pipeline: p, plan: plan, state: state, salts: salts, hasher: denylist.NewHasher(p.Ledger.Keys)}, err
+}
+
+func (s *Service) scheme(table string) denylist.Scheme {
+	return denylist.SchemeOf(s.plan, s.plan.Table(table))
+}
+
+// mask returns a person's key under a scheme.
+func (s *Service) mask(scheme denylist.Scheme, sourceKey string) string {
+	masked, _, _ := anonymizer.MaskText(scheme.Rules[0], s.salts[scheme.Salt], sourceKey) // A key's rule always gives one.
+	return masked
+}
+
+func (s *Service) token(table string, person ledger.Person) denylist.Token {
+	return s.hasher.Token(table, table, person.Key)
+}
+
+// linked returns the tables whose rows can be someone's, once each.
+func (s *Service) linked() (tables []*schema.Table) {
+	seen := map[string]bool{}
+	for _, subject := range s.plan.Subjects() {
+		for _, o := range s.plan.Owned(subject) {
+			if !seen[o.Table.Name] {
+				seen[o.Table.Name], tables = true, append(tables, o.Table)
+			}
+		}
+	}
+	return tables
+}
+
+func sourceKeys(people []ledger.Person) (keys []string) {
+	for _, p := range people {
+		if p.SourceKey != nil {
+			keys = append(keys, *p.SourceKey)
+		}
+	}
+	return keys
+}

@@ -1,0 +1,117 @@
+package forget
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/google/uuid"
+
+	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/ledger"
+	"github.com/lethe-cdc/lethe/internal/suggest"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+const maxIdentifierBytes = 4096
+
+// Identify builds an identifier from what a caller gave: a key, or one column
+// and its value. table may be empty if only one table of people fits.
+func (s *Service) Identify(table, subject string, by map[string]string) (ledger.Identifier, error) {
+	id := ledger.Identifier{Table: table, Value: subject}
+	if (subject == "") == (len(by) == 0) || len(by) > 1 {
+		return id, fault.New("give either a subject, or by with one column", "a request names one person")
+	}
+	for column, value := range by {
+		id.Column, id.Value = column, value
+	}
+	return s.Check(id)
+}
+
+// Check tests an identifier against the plan, fills in its table, and brings its
+// value to the form that the source gives it. No error quotes the value.
+func (s *Service) Check(id ledger.Identifier) (ledger.Identifier, error) {
+	subjects := s.plan.Subjects()
+	if len(subjects) == 0 {
+		return id, fault.New("give one `subject: true`, and run `lethe provision`", "the policy has no table of people")
+	}
+	if id.Table == "" {
+		fitting := subjects
+		if table, _ := s.qualified(id.Column); table != nil && table.Subject {
+			fitting = []string{table.Name}
+		} else if table != nil {
+			fitting = slices.DeleteFunc(slices.Clone(subjects), func(subject string) bool { return !slices.Contains(s.plan.Family(subject), table.Name) })
+		}
+		if len(fitting) > 1 {
+			return id, fault.New("name one as the request's table", "the policy has several tables of people: %s", strings.Join(fitting, ", "))
+		}
+		id.Table = append(fitting, subjects[0])[0]
+	}
+	if !slices.Contains(subjects, id.Table) {
+		return id, fault.New(suggest.For(id.Table, subjects), "the request's table is not one of people")
+	}
+	o, column, err := s.locate(id)
+	if err != nil {
+		return id, err
+	}
+	var ok bool
+	if id.Value, ok = canonical(column.Source.Kind, id.Value); !ok {
+		return id, fault.New("check it, or name the column that it is from", "the identifier is not a value of %s.%s, whose type is %s", o.Table.Name, column.Name, column.Source.Kind)
+	}
+	return id, nil
+}
+
+// qualified splits TABLE.COLUMN, or returns nil.
+func (s *Service) qualified(name string) (*schema.Table, string) {
+	if dot := strings.LastIndex(name, "."); dot > 0 {
+		return s.plan.Table(name[:dot]), name[dot+1:]
+	}
+	return nil, name
+}
+
+// locate returns the table and column that an identifier is a value of. An
+// unknown name is not quoted, since it may be the value in the wrong place.
+func (s *Service) locate(id ledger.Identifier) (schema.Ownership, *schema.Column, error) {
+	owned := s.plan.Owned(id.Table)
+	if len(owned) == 0 || !owned[0].Table.Subject {
+		return schema.Ownership{}, nil, fault.New("give it `subject: true` again, and run `lethe provision`", "%s is no longer a table of people", id.Table)
+	}
+	o, name := owned[0], id.Column
+	if table, column := s.qualified(name); name == "" {
+		name = o.Table.Key[0]
+	} else if table != nil {
+		i := slices.IndexFunc(owned, func(o schema.Ownership) bool { return o.Table == table })
+		if i < 0 {
+			return o, nil, fault.New("give it a belongs_to in the policy", "table %s is not linked to %s", table.Name, id.Table)
+		}
+		o, name = owned[i], column
+	}
+	column := o.Table.Column(name)
+	if column == nil {
+		return o, nil, fault.New(suggest.For(name, schema.ColumnNames(o.Table.Columns)), "table %s has no such column", o.Table.Name)
+	}
+	if kind := column.Source.Kind; column.Source.Array || !kind.Integer() && !slices.Contains([]schema.Kind{schema.Text, schema.Literal, schema.UUID, schema.Date}, kind) {
+		return o, nil, fault.New("use a column of text, whole numbers, UUIDs, dates or addresses", "a person cannot be found by %s.%s", o.Table.Name, name)
+	}
+	return o, column, nil
+}
+
+func canonical(kind schema.Kind, value string) (string, bool) {
+	trimmed := strings.TrimSpace(value)
+	switch {
+	case trimmed == "" || len(value) > maxIdentifierBytes || !utf8.ValidString(value) || strings.ContainsRune(value, 0):
+		return "", false
+	case kind.Integer():
+		n, err := strconv.ParseInt(trimmed, 10, 64)
+		return strconv.FormatInt(n, 10), err == nil
+	case kind == schema.UUID:
+		id, err := uuid.Parse(trimmed)
+		return id.String(), err == nil
+	case kind == schema.Date:
+		_, err := time.Parse(time.DateOnly, trimmed)
+		return trimmed, err == nil
+	}
+	return value, true
+}

@@ -1,0 +1,115 @@
+package forget
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/lethe-cdc/lethe/internal/denylist"
+	"github.com/lethe-cdc/lethe/internal/ledger"
+	"github.com/lethe-cdc/lethe/internal/progress"
+	"github.com/lethe-cdc/lethe/internal/receipt"
+)
+
+// place is where compaction looks for a record's successors.
+type place struct {
+	topic     string
+	partition int32
+	key       string
+}
+
+// A survey is what one reading of the clean topics found of the people.
+type survey struct {
+	// counts holds the number of their records, by person and table.
+	counts  map[denylist.Token]map[string]int64
+	records int
+	// live holds the places whose last word on the row is that it is theirs.
+	live map[place]bool
+}
+
+const scrubAttempts = 5
+
+// ScrubCleanTopics removes the people's records from the clean topics' files.
+//
+// It reads the topics by link, not by the keys that ClickHouse had, so it does not
+// depend on what ClickHouse has merged. A record that a later one of someone else's
+// supersedes needs no tombstone: compaction alone removes it.
+func (s *Service) ScrubCleanTopics(ctx context.Context) (Evidence, error) {
+	requests, err := s.Ledger.RequestsAt(ctx, ledger.Erasing)
+	if err != nil || len(requests) == 0 && !s.state.ScrubDue {
+		return Evidence{}, err
+	}
+	seeds, err := s.seeds(ctx)
+	if err != nil {
+		return Evidence{}, err
+	}
+	judges := map[string][]*judge{}
+	for subject, w := range seeds {
+		for _, o := range s.plan.Owned(subject) {
+			judges[o.Table.CleanTopic] = append(judges[o.Table.CleanTopic], newJudge(o, w))
+		}
+	}
+	topics := topicsOf(s.linked(), cleanTopic)
+	for range scrubAttempts {
+		found, _, err := s.survey(ctx, topics, judges, kgo.ReadCommitted())
+		if err != nil {
+			return Evidence{}, err
+		}
+		if err := s.tally(ctx, receipt.CleanTopics, found.counts); err != nil {
+			return Evidence{}, err
+		}
+		var tombstones []*kgo.Record
+		for p := range found.live {
+			tombstones = append(tombstones, &kgo.Record{Topic: p.topic, Partition: p.partition, Key: []byte(p.key)})
+		}
+		if err := s.Kafka.Produce(ctx, tombstones...); err != nil {
+			return Evidence{}, err
+		}
+		// Even with nothing found, tombstones from before a crash may hold the keys.
+		if err := s.Kafka.Compact(ctx, topics, s.Config.TombstoneGrace, s.Config.StallTimeout); err != nil {
+			return Evidence{}, err
+		}
+		// An aborted transaction's records are on the disk too.
+		left, evidence, err := s.survey(ctx, topics, judges, kgo.ReadUncommitted())
+		if err != nil {
+			return Evidence{}, err
+		}
+		if left.records == 0 {
+			return evidence, s.Kafka.Relax(ctx, topics)
+		}
+	}
+	return Evidence{}, fmt.Errorf("records are still in the clean topics after %d compactions; see whether something besides Lethe's anonymizer writes to them", scrubAttempts)
+}
+
+func (s *Service) survey(ctx context.Context, topics []string, judges map[string][]*judge, isolation kgo.IsolationLevel) (survey, Evidence, error) {
+	progress.Note(ctx, "reading the clean topics")
+	found := survey{counts: map[denylist.Token]map[string]int64{}, live: map[place]bool{}}
+	ends, err := s.Kafka.ScanAll(ctx, topics, isolation, func(r *kgo.Record) error {
+		var people []denylist.Token
+		silent := r.Value != nil
+		for _, j := range judges[r.Topic] {
+			// A tombstone, or a record that the sink has quarantined, is nobody's.
+			if v, err := j.judge(r.Value); err == nil {
+				people, silent = union(people, v.people), silent && v.silent
+			}
+		}
+		if len(people) == 0 {
+			if !silent && len(found.live) > 0 {
+				delete(found.live, place{r.Topic, r.Partition, string(r.Key)})
+			}
+			return nil
+		}
+		found.records++
+		found.live[place{r.Topic, r.Partition, string(r.Key)}] = true
+		for _, person := range people {
+			if found.counts[person] == nil {
+				found.counts[person] = map[string]int64{}
+			}
+			found.counts[person][judges[r.Topic][0].Table.Name]++
+		}
+		return nil
+	})
+	return found, Evidence{At: time.Now(), To: ends}, err
+}

@@ -1,0 +1,217 @@
+package kafka
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/lethe-cdc/lethe/internal/progress"
+)
+
+// Kafka removes bytes only by whole segments, and never the one that it is
+// writing. It starts a new segment only when a record arrives more than
+// segment.ms after the segment's first. So an erasure shortens that time and
+// writes markers, which have no value and which every consumer of Lethe's skips.
+const (
+	shortSegment = 500 * time.Millisecond
+	// rollPause allows for a config to reach the brokers, and for their clocks.
+	rollPause = shortSegment + 200*time.Millisecond
+)
+
+// mark writes a marker to each partition, and returns where they landed.
+func (c *Cluster) mark(ctx context.Context, partitions []partition, name string) (Offsets, error) {
+	markers := make([]*kgo.Record, len(partitions))
+	for i, p := range partitions {
+		markers[i] = &kgo.Record{Topic: p.Topic, Partition: p.Partition, Key: []byte(`{"_lethe":"` + name + `"}`)}
+	}
+	err := c.Produce(ctx, markers...)
+	landed := Offsets{}
+	for _, m := range markers {
+		landed.Set(m.Topic, m.Partition, m.Offset)
+	}
+	return landed, err
+}
+
+// Compact drives the compaction of topics to its end: on every replica, whatever
+// a record written before the call supersedes is gone from the files, and so is
+// every tombstone, once it has been readable for grace. After stall, its note
+// says that the cleaner has stalled.
+//
+// It follows a tombstone of its own. The cleaner works in offset order, so when
+// that one has gone, so have all before it.
+func (c *Cluster) Compact(ctx context.Context, topics []string, grace, stall time.Duration) error {
+	waiting, err := c.partitions(ctx, topics)
+	if err != nil || len(waiting) == 0 {
+		return err
+	}
+	hurry := func(segment time.Duration) error {
+		return c.Configure(ctx, topics, map[string]string{
+			"segment.ms": millis(segment), "min.cleanable.dirty.ratio": "0", "min.compaction.lag.ms": "0", "delete.retention.ms": millis(grace),
+		})
+	}
+	segment, began := shortSegment, time.Now()
+	if err := hurry(segment); err != nil {
+		return err
+	}
+	sentinels, err := c.mark(ctx, waiting, rand.Text())
+	if err != nil {
+		return err
+	}
+	for len(waiting) > 0 {
+		if waited := time.Since(began); waited > stall {
+			progress.Note(ctx, "Kafka's compaction has stalled on %s, for %s; see the brokers' log cleaner", waiting[0], waited.Round(time.Second))
+		} else {
+			progress.Note(ctx, "waiting for Kafka to compact %d partitions", len(waiting))
+		}
+		// A slow cleaner must not be buried under thousands of tiny segments.
+		if segment < time.Minute && time.Since(began) > 40*segment {
+			segment *= 2
+			if err := hurry(segment); err != nil {
+				return err
+			}
+		}
+		if err := progress.Sleep(ctx, segment+rollPause-shortSegment); err != nil {
+			return err
+		}
+		waiting = slices.DeleteFunc(waiting, func(p partition) (gone bool) {
+			if err == nil {
+				var held bool
+				held, err = c.holds(ctx, p, sentinels[p.Topic][p.Partition])
+				gone = !held
+			}
+			return gone
+		})
+		if err == nil {
+			// The cleaner looks only at partitions that have a newly closed segment.
+			_, err = c.mark(ctx, waiting, "roll")
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return c.awaitUnlink(ctx, topics)
+}
+
+// Relax undoes the settings of Compact and Purge, which are too costly to keep.
+func (c *Cluster) Relax(ctx context.Context, topics []string) error {
+	return c.Configure(ctx, topics, map[string]string{
+		"segment.ms": "", "min.cleanable.dirty.ratio": "", "min.compaction.lag.ms": "", "delete.retention.ms": "",
+	})
+}
+
+// Trimmer is who must agree before records are deleted.
+type Trimmer struct {
+	// Group is the consumer group that must have read them.
+	Group string
+	// Announce is told the new start offsets first, so that the gap is known to be Lethe's own.
+	Announce func(context.Context, Offsets) error
+}
+
+// Purge removes all that the topics hold now from every replica's files, and
+// returns the offsets below which that is so. It waits until the trimmer's group
+// has read it.
+func (c *Cluster) Purge(ctx context.Context, topics []string, trimmer Trimmer) (Offsets, error) {
+	partitions, err := c.partitions(ctx, topics)
+	if err != nil || len(partitions) == 0 {
+		return nil, err
+	}
+	ends, err := c.EndOffsets(ctx, topics...)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.Configure(ctx, topics, map[string]string{"segment.ms": millis(shortSegment)}); err != nil {
+		return nil, err
+	}
+	if err := progress.Sleep(ctx, rollPause); err != nil {
+		return nil, err
+	}
+	// The segment that holds the last doomed record may reach as far as the marker.
+	markers, err := c.mark(ctx, partitions, "roll")
+	if err != nil {
+		return nil, err
+	}
+	if err := c.AwaitGroup(ctx, trimmer.Group, markers); err != nil {
+		return nil, err
+	}
+	meters := make([]meter, len(partitions))
+	for i, p := range partitions {
+		meters[i].next = ends[p.Topic][p.Partition]
+		if err := c.advance(ctx, p, &meters[i]); err != nil {
+			return nil, err
+		}
+	}
+	if err := c.Trim(ctx, markers, trimmer); err != nil {
+		return nil, err
+	}
+	if err := c.Relax(ctx, topics); err != nil {
+		return nil, err
+	}
+	for i, p := range partitions {
+		if err := c.awaitShrink(ctx, p, &meters[i]); err != nil {
+			return nil, err
+		}
+	}
+	return ends, c.awaitUnlink(ctx, topics)
+}
+
+// shrinkLimit is three times the brokers' default pause between retention checks.
+const shrinkLimit = 15 * time.Minute
+
+// awaitShrink waits until no replica is larger than the records that came after
+// the doomed ones. Trimming only hides records, and a replica's size is the one
+// sign that their segments are gone.
+func (c *Cluster) awaitShrink(ctx context.Context, p partition, later *meter) error {
+	began := time.Now()
+	return progress.Until(ctx, func() (bool, error) {
+		if time.Since(began) > shrinkLimit {
+			return false, fmt.Errorf("the trimmed segments of %s are still there after %s; see the brokers' log.retention.check.interval.ms", p, shrinkLimit)
+		}
+		progress.Note(ctx, "waiting for Kafka's retention check, by default every 5 minutes, to remove the segments of %s", p)
+		// Measured first, the later records can only be undercounted.
+		if err := c.advance(ctx, p, later); err != nil {
+			return false, err
+		}
+		size, err := c.largestReplica(ctx, p)
+		return size <= later.bytes, err
+	})
+}
+
+// Trim raises the start offsets of partitions. The caller must know that the
+// trimmer's group has read that far.
+func (c *Cluster) Trim(ctx context.Context, starts Offsets, trimmer Trimmer) error {
+	if err := trimmer.Announce(ctx, starts); err != nil {
+		return err
+	}
+	var offsets kadm.Offsets
+	for topic, partitions := range starts {
+		for partition, offset := range partitions {
+			offsets.AddOffset(topic, partition, offset, -1)
+		}
+	}
+	responses, err := c.admin.DeleteRecords(ctx, offsets)
+	if err == nil {
+		err = responses.Error()
+	}
+	return wrap("trim topics", err)
+}
+
+// Readers returns the consumer groups that have offsets in any of the topics.
+func (c *Cluster) Readers(ctx context.Context, topics []string) ([]string, error) {
+	groups, err := c.admin.ListGroups(ctx)
+	if err != nil {
+		return nil, wrap("list consumer groups", err)
+	}
+	var readers []string
+	for name, fetched := range c.admin.FetchManyOffsets(ctx, groups.Groups()...) {
+		if slices.ContainsFunc(topics, func(topic string) bool { return len(fetched.Fetched[topic]) > 0 }) {
+			readers = append(readers, name)
+		}
+	}
+	slices.Sort(readers)
+	return readers, nil
+}

@@ -1,0 +1,82 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/progress"
+)
+
+// Topic is a topic to create.
+type Topic struct {
+	Name       string
+	Partitions int
+	Config     map[string]string
+}
+
+// RawTopic describes a topic of Debezium's. Old or replayed timestamps would
+// delay the rolling and expiry of its segments, so the broker stamps its own.
+func RawTopic(name string, partitions int) Topic {
+	return Topic{name, partitions, map[string]string{
+		"cleanup.policy":         "delete",
+		"message.timestamp.type": "LogAppendTime",
+		// How long a segment's file outlives the segment. The default is a minute.
+		"file.delete.delay.ms": "500",
+		"max.message.bytes":    strconv.Itoa(MaxRecordBytes),
+	}}
+}
+
+// CleanTopic describes a topic that keeps the last record of each row.
+func CleanTopic(name string, partitions int) Topic {
+	topic := RawTopic(name, partitions)
+	topic.Config["cleanup.policy"] = "compact"
+	return topic
+}
+
+// CreateTopics creates the topics that do not exist, and returns how many those were.
+func (c *Cluster) CreateTopics(ctx context.Context, topics []Topic) (created int, err error) {
+	var names []string
+	for _, t := range topics {
+		names = append(names, t.Name)
+		config := map[string]*string{}
+		for key, value := range t.Config {
+			config[key] = &value
+		}
+		response, err := c.admin.CreateTopic(ctx, int32(t.Partitions), c.replication, config, t.Name)
+		switch refusal, refused := errors.AsType[*kerr.Error](err); {
+		case err == nil:
+			created++
+		case errors.Is(err, kerr.TopicAlreadyExists):
+		case refused && !refusal.Retriable:
+			return created, fault.New("mend that in Kafka, then provision again", "create topic %s: %s %s", t.Name, refusal.Message, response.ErrMessage)
+		default:
+			return created, wrap("create topic "+t.Name, err)
+		}
+	}
+	return created, progress.Until(ctx, func() (bool, error) {
+		ends, err := c.EndOffsets(ctx, names...)
+		if kerr.IsRetriable(err) {
+			return false, nil // A new partition has no leader yet.
+		}
+		return len(ends) == len(names), err
+	})
+}
+
+// DeleteTopics deletes those of the topics that exist.
+func (c *Cluster) DeleteTopics(ctx context.Context, topics ...string) error {
+	responses, err := c.admin.DeleteTopics(ctx, topics...)
+	if err != nil {
+		return wrap("delete topics", err)
+	}
+	for _, r := range responses.Sorted() {
+		if r.Err != nil && !errors.Is(r.Err, kerr.UnknownTopicOrPartition) {
+			return wrap("delete topic "+r.Topic, r.Err)
+		}
+	}
+	c.client.PurgeTopicsFromClient(topics...)
+	return nil
+}

@@ -1,0 +1,213 @@
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/lethe-cdc/lethe/internal/denylist"
+	"github.com/lethe-cdc/lethe/internal/keys"
+)
+
+// Entry is a change to the denylist.
+type Entry struct {
+	Token denylist.Token
+	// Release takes the token off the list: its row has a new owner. The other fields are then unused.
+	Release bool
+	// Via is the listed row that this one belongs to. For a person it is Token itself.
+	Via                 denylist.Token
+	SubjectTable, Table string
+	Scheme              denylist.Scheme
+	// Key is the masked key, if rows that hang from it may have to be erased.
+	Key *string
+	// Claimed says that the erasure that is running takes care of that.
+	Claimed bool
+}
+
+func tokenBytes(tokens []denylist.Token) [][]byte {
+	list := make([][]byte, len(tokens))
+	for i := range tokens {
+		list[i] = tokens[i][:]
+	}
+	return list
+}
+
+// Deny applies changes to the denylist, in order and all at once.
+func (l *Ledger) Deny(ctx context.Context, entries []Entry) error {
+	if len(entries) == 0 {
+		return nil
+	}
+	return l.transact(ctx, "change the denylist", func(tx pgx.Tx) error {
+		batch := &pgx.Batch{}
+		l.queueEntries(batch, entries)
+		return tx.SendBatch(ctx, batch).Close()
+	})
+}
+
+func (l *Ledger) queueEntries(batch *pgx.Batch, entries []Entry) {
+	// The lock on the pipeline's row makes versions visible in the order that they are given.
+	batch.Queue(`UPDATE pipelines SET list_version = list_version + 1 WHERE name = $1`, l.pipeline)
+	for _, e := range entries {
+		if e.Release {
+			batch.Queue(`
+				WITH gone AS (DELETE FROM denylist WHERE pipeline = $1 AND token = $2 RETURNING 1)
+				UPDATE pipelines SET list_resets = list_resets + 1 WHERE name = $1 AND EXISTS (SELECT FROM gone)`, l.pipeline, e.Token[:])
+			continue
+		}
+		var sealed []byte
+		if e.Key != nil {
+			sealed = l.Keys.Seal("key", []byte(*e.Key))
+		}
+		// An entry whose owner has been lifted meanwhile finds no subject, and is not added.
+		batch.Queue(`
+			INSERT INTO denylist AS d (pipeline, token, subject, subject_table, table_name, scheme, version, sealed_key, claimed)
+			SELECT $1, $2, subject, $4, $5, $6, list_version, $7, $8 FROM pipelines, (
+				SELECT subject FROM denylist WHERE pipeline = $1 AND token = $3 UNION SELECT $2 WHERE $2::bytea = $3
+			) owners WHERE name = $1
+			ON CONFLICT (pipeline, token, subject) DO UPDATE
+			SET sealed_key = coalesce(excluded.sealed_key, d.sealed_key), claimed = d.claimed OR excluded.claimed`,
+			l.pipeline, e.Token[:], e.Via[:], e.SubjectTable, e.Table, e.Scheme.String(), sealed, e.Claimed)
+	}
+}
+
+// SyncList brings list up to a state that has just been read. It costs nothing
+// if the list is as new.
+func (l *Ledger) SyncList(ctx context.Context, list *denylist.List, state State) error {
+	if list.Version == state.ListVersion && list.Resets == state.ListResets {
+		return nil
+	}
+	if list.Resets != state.ListResets {
+		*list = denylist.List{Resets: state.ListResets}
+	}
+	rows, _ := l.pool.Query(ctx, `SELECT token, table_name, scheme FROM denylist WHERE pipeline = $1 AND version > $2`, l.pipeline, list.Version)
+	var token []byte
+	var from struct{ table, scheme string }
+	seen := map[struct{ table, scheme string }]bool{}
+	_, err := pgx.ForEachRow(rows, []any{&token, &from.table, &from.scheme}, func() error {
+		list.Add(denylist.Token(token))
+		if seen[from] {
+			return nil
+		}
+		seen[from] = true
+		var scheme denylist.Scheme
+		err := json.Unmarshal([]byte(from.scheme), &scheme)
+		list.AddScheme(from.table, scheme)
+		return err
+	})
+	if err == nil {
+		list.Version = state.ListVersion
+	}
+	return failed("read the denylist", err)
+}
+
+// Schemes returns the schemes of the forgotten people of a subject table.
+func (l *Ledger) Schemes(ctx context.Context, table string) ([]denylist.Scheme, error) {
+	return query(ctx, l, "read the denylist", pgx.RowTo[denylist.Scheme],
+		`SELECT scheme::jsonb FROM denylist WHERE pipeline = $1 AND table_name = $2 GROUP BY scheme`, table)
+}
+
+// Forgotten returns the people that each of the tokens on the list stands for.
+func (l *Ledger) Forgotten(ctx context.Context, tokens []denylist.Token) (map[denylist.Token][]denylist.Token, error) {
+	pairs, err := query(ctx, l, "read the denylist", pgx.RowToStructByPos[struct{ Token, Subject []byte }],
+		`SELECT token, subject FROM denylist WHERE pipeline = $1 AND token = ANY($2)`, tokenBytes(tokens))
+	subjects := map[denylist.Token][]denylist.Token{}
+	for _, p := range pairs {
+		subjects[denylist.Token(p.Token)] = append(subjects[denylist.Token(p.Token)], denylist.Token(p.Subject))
+	}
+	return subjects, err
+}
+
+// ForgottenTables returns the subject tables that have forgotten people.
+func (l *Ledger) ForgottenTables(ctx context.Context) ([]string, error) {
+	return query(ctx, l, "read the denylist", pgx.RowTo[string], `SELECT DISTINCT subject_table FROM denylist WHERE pipeline = $1 ORDER BY 1`)
+}
+
+// Seed is a listed row from which an erasure starts.
+type Seed struct {
+	Subject             denylist.Token
+	SubjectTable, Table string
+	Scheme              string
+	Key                 string
+}
+
+// ClaimSeeds takes up every entry whose rows have yet to be erased. Those that
+// come later are left for the next erasure.
+func (l *Ledger) ClaimSeeds(ctx context.Context) error {
+	return l.exec(ctx, "claim the denylist", `UPDATE denylist SET claimed = true WHERE pipeline = $1 AND sealed_key IS NOT NULL AND NOT claimed`)
+}
+
+// Seeds returns the claimed entries.
+func (l *Ledger) Seeds(ctx context.Context) ([]Seed, error) {
+	return query(ctx, l, "read the denylist", func(row pgx.CollectableRow) (s Seed, err error) {
+		var subject, sealed []byte
+		if err := row.Scan(&subject, &s.SubjectTable, &s.Table, &s.Scheme, &sealed); err != nil {
+			return s, err
+		}
+		key, err := l.Keys.Open("key", sealed)
+		s.Subject, s.Key = denylist.Token(subject), string(key)
+		return s, err
+	}, `SELECT subject, subject_table, table_name, scheme, sealed_key FROM denylist WHERE pipeline = $1 AND sealed_key IS NOT NULL AND claimed`)
+}
+
+// NeedScrub records that the clean topics hold rows that an erasure has found.
+func (l *Ledger) NeedScrub(ctx context.Context) error {
+	return l.exec(ctx, "record the erasure", `UPDATE pipelines SET scrub_due = true WHERE name = $1`)
+}
+
+// FinishSeeds wipes the keys of the claimed entries, which leaves only their tokens.
+func (l *Ledger) FinishSeeds(ctx context.Context) error {
+	return l.transact(ctx, "finish the erasure", func(tx pgx.Tx) error {
+		batch := &pgx.Batch{}
+		batch.Queue(`UPDATE pipelines SET scrub_due = false WHERE name = $1`, l.pipeline)
+		batch.Queue(`UPDATE denylist SET sealed_key = NULL, claimed = false WHERE pipeline = $1 AND sealed_key IS NOT NULL AND claimed`, l.pipeline)
+		return tx.SendBatch(ctx, batch).Close()
+	})
+}
+
+// Lift takes people and their rows off the denylist, closes their open requests,
+// audits that, and asks for the backfill that brings their rows back.
+func (l *Ledger) Lift(ctx context.Context, subjects []denylist.Token, event Event, tables []string) error {
+	return l.transact(ctx, "lift the suppression", func(tx pgx.Tx) error {
+		tokens := tokenBytes(subjects)
+		batch := &pgx.Batch{}
+		batch.Queue(`UPDATE pipelines SET list_resets = list_resets + 1 WHERE name = $1`, l.pipeline)
+		batch.Queue(`DELETE FROM denylist WHERE pipeline = $1 AND subject = ANY($2)`, l.pipeline, tokens)
+		batch.Queue(`UPDATE requests SET `+closing+`, stage = 'lifted' WHERE pipeline = $1 AND closed_at IS NULL AND subjects && $2`, l.pipeline, tokens)
+		batch.Queue(recordEvent, l.pipeline, event.Action, event.Actor, event.Table, tokens, event.Reason)
+		batch.Queue(markDue, l.pipeline, tables, "a person's suppression was lifted", nil, true)
+		return tx.SendBatch(ctx, batch).Close()
+	})
+}
+
+// SubjectKeys returns the keys that exist of the people.
+func (l *Ledger) SubjectKeys(ctx context.Context, subjects []denylist.Token) (map[denylist.Token]*keys.SubjectKey, error) {
+	stored, err := query(ctx, l, "read encryption keys", pgx.RowToStructByPos[struct{ Subject, Sealed []byte }],
+		`SELECT subject, sealed FROM subject_keys WHERE pipeline = $1 AND subject = ANY($2)`, tokenBytes(subjects))
+	found := make(map[denylist.Token]*keys.SubjectKey, len(stored))
+	for _, s := range stored {
+		secret, err := l.Keys.Open("subject key", s.Sealed)
+		if err != nil {
+			return nil, err
+		}
+		found[denylist.Token(s.Subject)] = keys.NewSubjectKey(secret)
+	}
+	return found, err
+}
+
+// CreateSubjectKeys makes a key for each of the people who has none.
+func (l *Ledger) CreateSubjectKeys(ctx context.Context, subjects []denylist.Token, scheme denylist.Scheme) error {
+	sealed := make([][]byte, len(subjects))
+	for i := range sealed {
+		sealed[i] = l.Keys.Seal("subject key", keys.NewSubjectSecret())
+	}
+	// Replicas insert in one order, so that they cannot deadlock.
+	return l.exec(ctx, "create encryption keys", `
+		INSERT INTO subject_keys SELECT $1, subject, $2, sealed FROM unnest($3::bytea[], $4::bytea[]) k(subject, sealed) ORDER BY subject
+		ON CONFLICT DO NOTHING`, scheme.String(), tokenBytes(subjects), sealed)
+}
+
+// DestroySubjectKeys deletes the keys of the people.
+func (l *Ledger) DestroySubjectKeys(ctx context.Context, subjects []denylist.Token) error {
+	return l.exec(ctx, "destroy encryption keys", `DELETE FROM subject_keys WHERE pipeline = $1 AND subject = ANY($2)`, tokenBytes(subjects))
+}

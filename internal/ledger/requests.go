@@ -1,0 +1,250 @@
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/lethe-cdc/lethe/internal/denylist"
+)
+
+// Identifier says who a request is about. Its Value is personal data.
+type Identifier struct {
+	// Table is the subject table.
+	Table string `json:"table"`
+	// Column is empty for the table's key, or else COLUMN or TABLE.COLUMN.
+	Column string `json:"column"`
+	Value  string `json:"value"`
+}
+
+// Person is a row of a subject table. Both keys are personal data.
+type Person struct {
+	// Key is the masked key, under Scheme.
+	Key    string `json:"key"`
+	Scheme string `json:"scheme"`
+	// SourceKey is the key in the source, if that is known.
+	SourceKey *string `json:"source_key"`
+}
+
+// Stage is how far a request has come.
+type Stage string
+
+// The stages of an open request, then those of a closed one.
+const (
+	Received Stage = "received"
+	Erasing  Stage = "erasing"
+	// Blocked means that the copies are erased, and the source refuses the delete.
+	Blocked   Stage = "blocked"
+	Done      Stage = "done"
+	NoMatch   Stage = "no_match"
+	Ambiguous Stage = "ambiguous"
+	Lifted    Stage = "lifted"
+)
+
+// Found counts what a request has found, by store and table.
+type Found map[string]map[string]int64
+
+// Raise records a count unless a higher one is there. An attempt that follows a
+// crash finds less than the first did.
+func (f Found) Raise(store, table string, count int64) {
+	if f[store] == nil {
+		f[store] = map[string]int64{}
+	}
+	f[store][table] = max(f[store][table], count)
+}
+
+// Add adds other's counts.
+func (f Found) Add(other Found) {
+	for store, tables := range other {
+		for table, count := range tables {
+			f.Raise(store, table, f[store][table]+count)
+		}
+	}
+}
+
+// Request is a request to forget someone. An open one holds personal data: never log it.
+type Request struct {
+	ID    string
+	Stage Stage
+	// Identifier's Value, and People, are empty once the request is closed.
+	Identifier Identifier
+	People     []Person
+	// Subjects are the tokens of the people.
+	Subjects     []denylist.Token
+	DeleteSource bool
+	// AllMatches confirms that everyone whom the identifier matches is meant.
+	AllMatches  bool
+	RequestedBy string
+	// Step is what is being done for it, and Reason why that is not yet done.
+	Step, Reason string
+	// Refusal is why the source would not delete the rows.
+	Refusal   string
+	Found     Found
+	CreatedAt time.Time
+	ClosedAt  *time.Time
+}
+
+// sealedPart is what a request keeps under the ledger's key.
+type sealedPart struct {
+	Value  string   `json:"value"`
+	People []Person `json:"people"`
+}
+
+func (l *Ledger) seal(r Request) []byte {
+	text, _ := json.Marshal(sealedPart{r.Identifier.Value, r.People}) // It always marshals.
+	return l.Keys.Seal("request", text)
+}
+
+// closing wipes the identifier. A key that the policy chose is freed, so that
+// the person can be forgotten again after a lift.
+const closing = `sealed = NULL, closed_at = now(), step = '', refusal = '',
+	idempotency_key = CASE WHEN requested_by NOT LIKE 'policy:%' THEN idempotency_key END`
+
+// Submission is a new request. If the same caller has used its IdempotencyKey
+// before, the earlier request stands for it.
+type Submission struct {
+	Identifier               Identifier
+	DeleteSource, AllMatches bool
+	RequestedBy              string
+	IdempotencyKey           string
+}
+
+// ErrKeyReused says that an idempotency key came again with another request.
+var ErrKeyReused = errors.New("this idempotency key was used for a different request")
+
+// Submit records requests, all or none, and returns their ids.
+func (l *Ledger) Submit(ctx context.Context, submissions []Submission) ([]string, error) {
+	if len(submissions) == 0 {
+		return nil, nil
+	}
+	ids := make([]string, len(submissions))
+	batch := &pgx.Batch{}
+	for i, s := range submissions {
+		var key *string
+		var fingerprint string
+		if s.IdempotencyKey != "" {
+			key = new(l.Keys.Fingerprint(s.RequestedBy + "\x00" + s.IdempotencyKey))
+			fingerprint = l.Keys.Fingerprint(fmt.Sprintf("%q %t %t %s", s.Identifier, s.DeleteSource, s.AllMatches, *key))
+		}
+		batch.Queue(`
+			INSERT INTO requests AS r (pipeline, id, subject_table, by_column, sealed, delete_source, all_matches, requested_by, idempotency_key, fingerprint)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+			ON CONFLICT (pipeline, idempotency_key) DO UPDATE SET id = r.id RETURNING id::text, fingerprint = $10`,
+			l.pipeline, uuid.Must(uuid.NewV7()).String(), s.Identifier.Table, s.Identifier.Column, l.seal(Request{Identifier: s.Identifier}),
+			s.DeleteSource, s.AllMatches, s.RequestedBy, key, fingerprint,
+		).QueryRow(func(row pgx.Row) error {
+			var same bool
+			if err := row.Scan(&ids[i], &same); err != nil || same {
+				return err
+			}
+			return ErrKeyReused
+		})
+	}
+	return ids, l.transact(ctx, "record the request", func(tx pgx.Tx) error { return tx.SendBatch(ctx, batch).Close() })
+}
+
+func (l *Ledger) requests(ctx context.Context, condition string, args ...any) ([]Request, error) {
+	return query(ctx, l, "read requests", func(row pgx.CollectableRow) (r Request, err error) {
+		var sealed []byte
+		var subjects [][]byte
+		err = row.Scan(&r.ID, &r.Stage, &r.Identifier.Table, &r.Identifier.Column, &sealed, &subjects, &r.DeleteSource, &r.AllMatches,
+			&r.RequestedBy, &r.Step, &r.Reason, &r.Refusal, &r.Found, &r.CreatedAt, &r.ClosedAt)
+		for _, token := range subjects {
+			r.Subjects = append(r.Subjects, denylist.Token(token))
+		}
+		if err != nil || sealed == nil {
+			return r, err
+		}
+		text, err := l.Keys.Open("request", sealed)
+		var part sealedPart
+		if err == nil && json.Unmarshal(text, &part) != nil {
+			err = errors.New("a request is in a form that this build does not know")
+		}
+		r.Identifier.Value, r.People = part.Value, part.People
+		return r, err
+	}, `SELECT id::text, stage, subject_table, by_column, sealed, subjects, delete_source, all_matches, requested_by, step, reason, refusal, found, created_at, closed_at
+		FROM requests WHERE pipeline = $1 AND `+condition, args...)
+}
+
+// RequestsAt returns the requests at an open stage, oldest first.
+func (l *Ledger) RequestsAt(ctx context.Context, stage Stage) ([]Request, error) {
+	return l.requests(ctx, `closed_at IS NULL AND stage = $2 ORDER BY id`, stage)
+}
+
+// Requests returns those of the requests that exist, oldest first. Each id must be a UUID.
+func (l *Ledger) Requests(ctx context.Context, ids ...string) ([]Request, error) {
+	return l.requests(ctx, `id = ANY($2::uuid[]) ORDER BY id`, ids)
+}
+
+// RequestPage says which requests to list.
+type RequestPage struct {
+	OpenOnly bool
+	// Before is the id of the last request of the page before, or empty.
+	Before string
+	Limit  int
+}
+
+// ListRequests returns requests, newest first.
+func (l *Ledger) ListRequests(ctx context.Context, page RequestPage) ([]Request, error) {
+	return l.requests(ctx, `(closed_at IS NULL OR NOT $2) AND (id < nullif($3, '')::uuid) IS NOT FALSE ORDER BY id DESC LIMIT $4`,
+		page.OpenOnly, page.Before, page.Limit)
+}
+
+// Update stores the requests' new stage and findings, and applies the entries,
+// all at once. It leaves alone a request that has been closed meanwhile.
+func (l *Ledger) Update(ctx context.Context, requests []Request, entries []Entry) error {
+	if len(requests)+len(entries) == 0 {
+		return nil
+	}
+	batch := &pgx.Batch{}
+	if len(entries) > 0 {
+		l.queueEntries(batch, entries)
+	}
+	for _, r := range requests {
+		const open = ` WHERE pipeline = $1 AND id = $2 AND closed_at IS NULL`
+		batch.Queue(`UPDATE requests SET stage = $3, sealed = $4, subjects = $5, reason = $6, found = $7, refusal = $8`+open,
+			l.pipeline, r.ID, r.Stage, l.seal(r), tokenBytes(r.Subjects), r.Reason, r.Found, r.Refusal)
+		if r.Stage == NoMatch || r.Stage == Ambiguous {
+			batch.Queue(`UPDATE requests SET `+closing+open, l.pipeline, r.ID)
+		}
+	}
+	return l.transact(ctx, "update requests", func(tx pgx.Tx) error { return tx.SendBatch(ctx, batch).Close() })
+}
+
+// Explain tells the requests that are being worked on, or wait for that, what
+// is being done and why it is not done. An empty step leaves theirs as it is.
+func (l *Ledger) Explain(ctx context.Context, step, reason string) error {
+	return l.exec(ctx, "update requests", `
+		UPDATE requests SET step = CASE WHEN stage = 'erasing' AND $2 <> '' THEN $2 ELSE step END, reason = $3
+		WHERE pipeline = $1 AND closed_at IS NULL AND stage <> 'blocked'`, step, reason)
+}
+
+// Backlog is the forgetting that has yet to be done.
+type Backlog struct {
+	// Open counts the open requests, and Blocked those among them that the source holds up.
+	Open, Blocked int
+	// Oldest is when the oldest of them was made, or nil.
+	Oldest *time.Time
+	// Reason is why one of them is not done, if any has a reason.
+	Reason string
+	// Leftovers says that rows of forgotten people may have slipped in, and await a follow-up.
+	Leftovers bool
+	// Forgotten says that anyone is on the denylist.
+	Forgotten bool
+}
+
+// Any reports whether an erasure has something to do.
+func (b Backlog) Any() bool { return b.Open > 0 || b.Leftovers }
+
+// Backlog returns the forgetting that has yet to be done.
+func (l *Ledger) Backlog(ctx context.Context) (Backlog, error) {
+	return queryOne(ctx, l, "read requests", pgx.RowToStructByPos[Backlog], `
+		SELECT count(*), count(*) FILTER (WHERE stage = 'blocked'), min(created_at), coalesce(max(nullif(refusal, '')), max(reason), ''),
+			EXISTS (SELECT FROM denylist WHERE pipeline = $1 AND sealed_key IS NOT NULL), EXISTS (SELECT FROM denylist WHERE pipeline = $1)
+		FROM requests WHERE pipeline = $1 AND closed_at IS NULL`)
+}

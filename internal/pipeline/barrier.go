@@ -1,0 +1,57 @@
+package pipeline
+
+import (
+	"context"
+
+	"github.com/lethe-cdc/lethe/internal/kafka"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// Drain returns once everything that is in the raw topics now is in ClickHouse.
+func (p *Pipeline) Drain(ctx context.Context, plan *schema.Plan) error {
+	if err := p.awaitGroup(ctx, p.Config.Name.AnonymizerGroup(), plan.RawTopics()); err != nil {
+		return err
+	}
+	return p.awaitGroup(ctx, p.Config.Name.SinkGroup(), plan.CleanTopics())
+}
+
+func (p *Pipeline) awaitGroup(ctx context.Context, group string, topics []string) error {
+	ends, err := p.Kafka.EndOffsets(ctx, topics...)
+	if err != nil {
+		return err
+	}
+	return p.Kafka.AwaitGroup(ctx, group, ends)
+}
+
+// Barrier returns once every change committed in the source before the call is
+// in ClickHouse, or has been suppressed, and no restart will send it again.
+func (p *Pipeline) Barrier(ctx context.Context) error {
+	plan, state, err := p.Ledger.Current(ctx)
+	if err != nil {
+		return err
+	}
+	if err := p.awaitDebezium(ctx, state.Stream); err != nil {
+		return err
+	}
+	return p.Drain(ctx, plan)
+}
+
+// awaitDebezium returns once every change committed in the source before the
+// call is in the raw topics, by way of the connector of an epoch.
+func (p *Pipeline) awaitDebezium(ctx context.Context, stream int) error {
+	return p.Source.AwaitConfirmed(ctx, stream, func() error { return p.checkConnector(ctx, stream) })
+}
+
+// checkConnector fails if the connector of an epoch has failed or is gone.
+func (p *Pipeline) checkConnector(ctx context.Context, stream int) error {
+	status, err := p.Connect.Status(ctx, p.Config.Name.Connector(stream))
+	if err != nil {
+		return err
+	}
+	return status.Err()
+}
+
+// Trimmer returns who must agree before raw records are deleted.
+func (p *Pipeline) Trimmer() kafka.Trimmer {
+	return kafka.Trimmer{Group: p.Config.Name.AnonymizerGroup(), Announce: p.Ledger.RecordTrim}
+}

@@ -1,0 +1,171 @@
+// Package receipt is the signed record of one erasure. It holds no personal
+// data, states only what was read back, and can be checked with no server.
+//
+// Receipts are kept for years: add fields, and never change or remove one.
+package receipt
+
+import (
+	"bytes"
+	"crypto/ed25519"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/go-faster/jx"
+
+	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/keys"
+)
+
+const format = "lethe-receipt/1"
+
+// Receipt is what is signed.
+type Receipt struct {
+	Format   string `json:"format"`
+	Pipeline string `json:"pipeline"`
+	// Sequence numbers the pipeline's receipts from 1.
+	Sequence int64 `json:"sequence"`
+	// Previous is the hex SHA-256 of the receipt before, or empty for the first.
+	Previous    string    `json:"previous"`
+	PublicKey   string    `json:"public_key"`
+	Request     Asked     `json:"request"`
+	CompletedAt time.Time `json:"completed_at"`
+	Stores      []Store   `json:"stores"`
+	OutOfReach  []Gap     `json:"out_of_reach"`
+}
+
+// Asked says what was asked, without saying about whom.
+type Asked struct {
+	ID    string `json:"id"`
+	Table string `json:"table"`
+	// IdentifiedBy is the column that the identifier was matched against.
+	IdentifiedBy string    `json:"identified_by"`
+	People       int       `json:"people"`
+	DeleteSource bool      `json:"delete_source"`
+	RequestedBy  string    `json:"requested_by"`
+	RequestedAt  time.Time `json:"requested_at"`
+}
+
+// The names of the stores.
+const (
+	ClickHouse     = "clickhouse"
+	CleanTopics    = "clean_topics"
+	RawTopics      = "raw_topics"
+	EncryptionKeys = "encryption_keys"
+	Source         = "source"
+)
+
+// Store is what happened in one place.
+type Store struct {
+	Name string `json:"name"`
+	// Unit is what the counts count.
+	Unit   string  `json:"unit"`
+	Counts []Count `json:"counts"`
+	Method string  `json:"method"`
+	// ReadBack says how the result was checked.
+	ReadBack   string    `json:"read_back"`
+	ReadBackAt time.Time `json:"read_back_at"`
+}
+
+// Count is what happened in one table or topic.
+type Count struct {
+	Name      string `json:"name"`
+	Found     int64  `json:"found"`
+	Removed   int64  `json:"removed"`
+	Remaining int64  `json:"remaining"`
+	// Offsets gives, for each partition of a topic, the offset below which the receipt holds.
+	Offsets map[int32]int64 `json:"offsets,omitempty"`
+}
+
+// Gap is a place that the erasure did not reach.
+type Gap struct {
+	What   string `json:"what"`
+	Detail string `json:"detail"`
+}
+
+// Signed is a receipt as it is stored and handed out. The signature is Ed25519
+// over Body with no white space between its tokens.
+type Signed struct {
+	Body      json.RawMessage `json:"receipt"`
+	Signature []byte          `json:"signature"`
+}
+
+// SigningKey returns the key that signs a pipeline's receipts.
+func SigningKey(ring *keys.Ring) ed25519.PrivateKey {
+	return ed25519.NewKeyFromSeed(ring.Derive("receipts"))
+}
+
+const keyPrefix = "ed25519:"
+
+// PublicKey returns the text form of the key that checks what key signs.
+func PublicKey(key ed25519.PrivateKey) string {
+	return keyPrefix + base64.StdEncoding.EncodeToString(key[ed25519.SeedSize:])
+}
+
+// Digest returns the value by which the next receipt names this body.
+func Digest(body []byte) string {
+	sum := sha256.Sum256(body)
+	return hex.EncodeToString(sum[:])
+}
+
+// Sign numbers the receipt, chains it to the body of the one before, if any, and signs it.
+func (r Receipt) Sign(key ed25519.PrivateKey, sequence int64, previous []byte) Signed {
+	r.Format, r.Sequence, r.PublicKey = format, sequence, PublicKey(key)
+	if previous != nil {
+		r.Previous = Digest(previous)
+	}
+	// Unescaped, the text survives tools that reprint JSON.
+	var body bytes.Buffer
+	encoder := json.NewEncoder(&body)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(r) // A receipt always marshals.
+	text := bytes.TrimSpace(body.Bytes())
+	return Signed{Body: text, Signature: ed25519.Sign(key, text)}
+}
+
+// Parse reads a signed receipt. It refuses anything beside the receipt and its
+// signature, which a reader might take to be signed too.
+func Parse(text []byte) (Signed, error) {
+	var s Signed
+	if !json.Valid(text) || jx.DecodeBytes(text).ObjBytes(func(d *jx.Decoder, key []byte) (err error) {
+		switch {
+		case string(key) == "receipt" && s.Body == nil:
+			var compact bytes.Buffer
+			raw, _ := d.Raw() // The text is valid.
+			err = json.Compact(&compact, raw)
+			s.Body = compact.Bytes()
+		case string(key) == "signature" && s.Signature == nil:
+			s.Signature, err = d.Base64()
+		default:
+			err = errors.ErrUnsupported
+		}
+		return err
+	}) != nil || s.Body == nil || s.Signature == nil {
+		return s, fault.New("save one with `lethe receipt ID --json`", "it is not a receipt: that is a JSON object with one receipt and one signature")
+	}
+	return s, nil
+}
+
+// ParsePublicKey reverses PublicKey.
+func ParsePublicKey(text string) (ed25519.PublicKey, error) {
+	encoded, prefixed := strings.CutPrefix(strings.TrimSpace(text), keyPrefix)
+	key, err := base64.StdEncoding.DecodeString(encoded)
+	if !prefixed || err != nil || len(key) != ed25519.PublicKeySize {
+		return nil, fault.New("give what `lethe receipt key` prints, or a file that holds it", "that is not a public key of Lethe's")
+	}
+	return key, nil
+}
+
+// Verify checks the signature, and returns the receipt. The key must come from
+// somewhere other than the receipt: a forger would put their own there.
+func (s Signed) Verify(key ed25519.PublicKey) (Receipt, error) {
+	var r Receipt
+	if !ed25519.Verify(key, s.Body, s.Signature) {
+		return r, errors.New("the signature does not match: the receipt was changed, or signed with another key")
+	}
+	return r, json.Unmarshal(s.Body, &r)
+}

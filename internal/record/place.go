@@ -1,0 +1,51 @@
+package record
+
+import (
+	"slices"
+
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// Placer works out where in its topic a clean record belongs. It serves one goroutine.
+type Placer struct {
+	table       *schema.Table
+	keys, route *Reader
+	scratch     []byte
+}
+
+// NewPlacer returns the placer of a table's records.
+func NewPlacer(table *schema.Table) *Placer {
+	return &Placer{table: table, keys: NewReader(table.Key), route: NewReader(table.PartitionBy)}
+}
+
+// Place returns a record's Kafka key, and the bytes that choose its partition.
+func (p *Placer) Place(row []byte) (key, route []byte, err error) {
+	values, err := p.keys.Read(row)
+	if err != nil {
+		return nil, nil, err
+	}
+	key = Object(p.table.Key, values)
+	if len(p.table.PartitionBy) == 0 {
+		return key, key, nil
+	}
+	values, err = p.route.Read(row)
+	route = []byte{}
+	for n, raw := range values {
+		var text []byte
+		if !Null(raw) {
+			text = Text(&p.scratch, raw)
+		}
+		route = AppendRoute(route, n, text)
+	}
+	return key, route, err
+}
+
+// Object returns the JSON object of some names, which must not be none, and their values' JSON.
+func Object(names []string, values [][]byte) []byte {
+	var object []byte
+	for i, name := range names {
+		object = slices.Concat(object, []byte{','}, Label(name), values[i])
+	}
+	object[0] = '{'
+	return append(object, '}')
+}

@@ -1,0 +1,119 @@
+package warehouse
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lethe-cdc/lethe/internal/progress"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// doomedTable lists the rows that a mutation is to delete. A mutation's SQL is
+// kept for long, in system.mutations and on disk, so it names this table and no value.
+const doomedTable = "_lethe_doomed"
+
+// EraseRows deletes exactly the rows of a table that doomed lists by some of
+// their fields. Call AwaitRemoval before taking them for gone from the disk.
+func (w *Warehouse) EraseRows(ctx context.Context, t *schema.Table, doomed *Block) error {
+	if err := w.dropDoomed(ctx); err != nil {
+		return err
+	}
+	var columns []string
+	for i, name := range doomed.names {
+		columns = append(columns, schema.Quote(name)+" "+doomed.columns[i].of.ClickHouse())
+	}
+	err := w.exec(ctx, "list the rows to erase", "CREATE TABLE "+w.quote(doomedTable)+" ("+strings.Join(columns, ", ")+") ENGINE = Memory")
+	if err != nil {
+		return err
+	}
+	if err := w.Insert(ctx, doomedTable, doomed); err != nil {
+		return err
+	}
+	fields := schema.QuoteList(doomed.names)
+	if err := w.EraseWhere(ctx, t, "("+fields+") IN (SELECT "+fields+" FROM "+w.quote(doomedTable)+")"); err != nil {
+		return err
+	}
+	return w.dropDoomed(ctx)
+}
+
+// dropDoomed first ends any mutation that a crash left reading the table, since
+// one that fails blocks all after it.
+func (w *Warehouse) dropDoomed(ctx context.Context) error {
+	err := w.conn.Exec(ctx, `KILL MUTATION WHERE database = ? AND NOT is_done AND position(command, ?) > 0`, w.database, doomedTable)
+	if err != nil {
+		return failed("end an abandoned erasure", err)
+	}
+	return w.exec(ctx, "drop the list of rows to erase", "DROP TABLE IF EXISTS "+w.quote(doomedTable)+" SYNC")
+}
+
+// EraseWhere rewrites a table's parts without the rows that match a condition,
+// which must hold no value of a row. It also drops the rows that someone's
+// lightweight DELETE has only hidden, which the mutation would pass over.
+func (w *Warehouse) EraseWhere(ctx context.Context, t *schema.Table, condition string) error {
+	if err := w.exec(ctx, "erase rows of "+t.Target, "ALTER TABLE "+w.quote(t.Target)+" DELETE WHERE "+condition+", APPLY DELETED MASK"); err != nil {
+		return err
+	}
+	return w.awaitMutations(ctx, t.Target)
+}
+
+func (w *Warehouse) awaitMutations(ctx context.Context, table string) error {
+	return progress.Until(ctx, func() (bool, error) {
+		var open uint64
+		var parts int64
+		var failing string
+		err := w.conn.QueryRow(ctx, `
+			SELECT count(), sum(parts_to_do), anyIf(mutation_id, latest_fail_reason != '')
+			FROM system.mutations WHERE database = ? AND table = ? AND NOT is_done`, w.database, table).Scan(&open, &parts, &failing)
+		if err == nil && failing != "" {
+			return false, fmt.Errorf("ClickHouse cannot finish %s on %s; see system.mutations, and KILL MUTATION if it is not Lethe's", failing, table)
+		}
+		progress.Note(ctx, "ClickHouse is rewriting %d parts of %s", parts, table)
+		return open == 0, failed("watch the mutations of "+table, err)
+	})
+}
+
+// AwaitRemoval returns once every part of the tables that has been replaced so
+// far, by a mutation or a merge, is gone from the disk.
+func (w *Warehouse) AwaitRemoval(ctx context.Context, tables []string) error {
+	for _, table := range tables {
+		// After a restart, replaced parts are listed only once they have been loaded.
+		if err := w.exec(ctx, "wait for the parts of "+table, "SYSTEM WAIT LOADING PARTS "+w.quote(table)); err != nil {
+			return err
+		}
+	}
+	var waiting []string
+	first := true
+	return progress.Until(ctx, func() (bool, error) {
+		var replaced []string
+		// Naming _state makes ClickHouse list the parts that it is in the midst of deleting too.
+		err := w.conn.QueryRow(ctx, `SELECT groupArray(concat(table, '/', name)) FROM system.parts
+			WHERE database = ? AND has(?, table) AND _state IN ('Outdated', 'Deleting', 'DeleteOnDestroy')`, w.database, tables).Scan(&replaced)
+		if first {
+			waiting, first = replaced, false
+		} else {
+			waiting = slices.DeleteFunc(waiting, func(part string) bool { return !slices.Contains(replaced, part) })
+		}
+		progress.Note(ctx, "waiting for ClickHouse to remove %d replaced parts; a running query holds them", len(waiting))
+		return len(waiting) == 0, failed("list replaced parts", err)
+	})
+}
+
+// Strays are copies in ClickHouse that an erasure of the pipeline's tables does not reach.
+type Strays struct {
+	// Fed names the materialized views that read from the pipeline's database.
+	Fed []string
+	// Detached counts its detached parts, and Dropped its dropped tables that are still on disk.
+	Detached, Dropped uint64
+}
+
+// Strays looks for copies that an erasure does not reach.
+func (w *Warehouse) Strays(ctx context.Context) (s Strays, err error) {
+	err = w.conn.QueryRow(ctx, `SELECT
+		(SELECT arraySort(groupArray(concat(database, '.', name))) FROM system.tables WHERE engine = 'MaterializedView' AND match(as_select, $2)),
+		assumeNotNull((SELECT count() FROM system.detached_parts WHERE database = $1)),
+		assumeNotNull((SELECT count() FROM system.dropped_tables WHERE database = $1))`,
+		w.database, "(^|[ (,`])"+w.database+"`?[.]").Scan(&s.Fed, &s.Detached, &s.Dropped)
+	return s, failed("look for other copies", err)
+}

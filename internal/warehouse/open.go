@@ -1,0 +1,56 @@
+package warehouse
+
+import (
+	"context"
+	"net/url"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+
+	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/names"
+)
+
+// Open returns a pipeline's database on the server at a URL. It dials when first used.
+func Open(address string, pipeline names.Pipeline) (*Warehouse, error) {
+	invalid := fault.New("write it as clickhouse://user:password@host:9000, with the native port and special characters percent-encoded",
+		"LETHE_CLICKHOUSE_URL is not the address of ClickHouse's native protocol")
+	options, err := clickhouse.ParseDSN(address)
+	if err != nil || options.Protocol != clickhouse.Native {
+		return nil, invalid // The driver's own message may repeat the URL.
+	}
+	parsed, _ := url.Parse(address) // ParseDSN has parsed it.
+	if !parsed.Query().Has("compress") {
+		options.Compression = &clickhouse.Compression{Method: clickhouse.CompressionLZ4}
+	}
+	if options.DialTimeout == 0 {
+		options.DialTimeout = 5 * time.Second
+	}
+	options.MaxOpenConns = max(options.MaxOpenConns, 64)
+	// An insert must be in the table when it is acknowledged, and must not be
+	// dropped for resembling an earlier one.
+	options.Settings["async_insert"] = 0
+	options.Settings["insert_deduplicate"] = 0
+	// An erasure's mutation is watched, not waited for, since it may outlast any timeout.
+	options.Settings["mutations_sync"] = 0
+	conn, err := clickhouse.Open(options)
+	if err != nil {
+		return nil, invalid
+	}
+	return &Warehouse{conn: conn, database: string(pipeline)}, nil
+}
+
+// Close ends the connections.
+func (w *Warehouse) Close() { _ = w.conn.Close() }
+
+// Check tests that the server answers and is recent enough.
+func (w *Warehouse) Check(ctx context.Context) error {
+	var major uint32
+	if err := w.conn.QueryRow(ctx, `SELECT toUInt32(splitByChar('.', version())[1])`).Scan(&major); err != nil {
+		return failed("log in", err)
+	}
+	if major < 24 {
+		return fault.New("upgrade it to 24 or later", "ClickHouse is version %d", major)
+	}
+	return nil
+}

@@ -1,0 +1,106 @@
+package warehouse
+
+import (
+	"context"
+	"slices"
+
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// Layout is a table or view as ClickHouse describes it.
+type Layout struct {
+	// Types holds each column's type.
+	Types map[string]string
+	// Key holds the columns of the sorting key, in the table's order.
+	Key []string
+}
+
+// Layouts returns the database's tables and views by name.
+func (w *Warehouse) Layouts(ctx context.Context) (map[string]*Layout, error) {
+	var columns []struct {
+		Table string `ch:"table"`
+		Name  string `ch:"name"`
+		Type  string `ch:"type"`
+		InKey uint8  `ch:"is_in_sorting_key"`
+	}
+	err := w.conn.Select(ctx, &columns, `SELECT table, name, type, is_in_sorting_key FROM system.columns WHERE database = ? ORDER BY position`, w.database)
+	layouts := map[string]*Layout{}
+	for _, c := range columns {
+		if layouts[c.Table] == nil {
+			layouts[c.Table] = &Layout{Types: map[string]string{}}
+		}
+		layout := layouts[c.Table]
+		layout.Types[c.Name] = c.Type
+		if c.InKey == 1 {
+			layout.Key = append(layout.Key, c.Name)
+		}
+	}
+	return layouts, failed("list tables", err)
+}
+
+// Has reports whether the layout has exactly these columns and types.
+func (l *Layout) Has(columns []schema.Column) bool {
+	return l != nil && len(l.Types) == len(columns) &&
+		!slices.ContainsFunc(columns, func(c schema.Column) bool { return l.Types[c.Name] != c.Stored.ClickHouse() })
+}
+
+// Fits reports whether the layout is the one that t needs.
+func (l *Layout) Fits(t *schema.Table) bool {
+	return l.Has(t.Fields()) && slices.Equal(slices.Sorted(slices.Values(l.Key)), slices.Sorted(slices.Values(t.Key)))
+}
+
+// CreateTables creates what is missing of the plan's database, tables and views.
+func (w *Warehouse) CreateTables(ctx context.Context, plan *schema.Plan) error {
+	layouts, err := w.Layouts(ctx)
+	if err != nil {
+		return err
+	}
+	if len(layouts) == 0 {
+		if err := w.exec(ctx, "create the database", "CREATE DATABASE IF NOT EXISTS "+schema.Quote(w.database)); err != nil {
+			return err
+		}
+	}
+	for _, t := range plan.Tables {
+		if layouts[t.Target] == nil {
+			if err := w.exec(ctx, "create table "+t.Target, t.CreateTable(w.database)); err != nil {
+				return err
+			}
+		}
+		if !layouts[t.View()].Has(t.Kept()) {
+			if err := w.exec(ctx, "create view "+t.View(), t.CreateView(w.database)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// DropTables drops the tables and their views, with their files, and the
+// database too if that leaves it empty.
+func (w *Warehouse) DropTables(ctx context.Context, tables []schema.Table) error {
+	for _, t := range tables {
+		for _, name := range []string{t.View(), t.Target} {
+			if err := w.exec(ctx, "drop "+name, "DROP TABLE IF EXISTS "+w.quote(name)+" SYNC"); err != nil {
+				return err
+			}
+		}
+	}
+	layouts, err := w.Layouts(ctx)
+	if err != nil || len(layouts) > 0 || len(tables) == 0 {
+		return err
+	}
+	return w.exec(ctx, "drop the database", "DROP DATABASE IF EXISTS "+schema.Quote(w.database)+" SYNC")
+}
+
+// HighestEpoch returns the highest epoch of any row in the plan's tables.
+func (w *Warehouse) HighestEpoch(ctx context.Context, plan *schema.Plan) (int, error) {
+	var highest uint64
+	for _, t := range plan.Tables {
+		var version uint64
+		if err := w.conn.QueryRow(ctx, "SELECT max("+schema.FieldVersion+") FROM "+w.quote(t.Target)).Scan(&version); err != nil {
+			return 0, failed("read the versions of "+t.Target, err)
+		}
+		highest = max(highest, version)
+	}
+	return schema.EpochOf(highest), nil
+}
