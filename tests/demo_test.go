@@ -1,5 +1,3 @@
-//go:build long
-
 package tests
 
 import (
@@ -23,6 +21,7 @@ func TestDemoRunsTwiceInAnEmptyFolder(t *testing.T) {
 	for range 2 {
 		said := dev("demo")
 		require.Regexp(t, `Postgres +\d+ +ivan.ivanov@example.com .* Иван Иванов\nClickHouse +\d+ +[0-9a-f]{33}\.\.\. .* ИванИ\.\n`, said)
+		require.Contains(t, said, "Erased 1 person of table customers")
 		require.Contains(t, said, "lethe-dev down")
 	}
 }

@@ -91,11 +91,7 @@ tables:
 		require.Contains(t, said, want)
 	}
 	// The workflow must refuse by itself too, since Temporal's tools bypass the command.
-	cli, err := stack.Tool("temporal")
-	require.NoError(t, err)
-	out := r.spawn("", cli, "workflow", "execute", "--task-queue", "lethe-"+r.name, "--type", "Provision").wait()
-	require.Equal(t, 1, out.code)
-	require.Contains(t, out.stdout, `has no column "emial"`)
+	require.Contains(t, r.temporalFails("Provision", "{}"), `has no column "emial"`)
 	require.Empty(t, r.footprint())
 }
 

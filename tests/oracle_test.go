@@ -82,13 +82,18 @@ func (r *rig) topicText(topics ...string) string {
 	return text.String()
 }
 
-// clickHouseText returns every version of every row, the query log and the mutations.
-func (r *rig) clickHouseText() (text string) {
+// clickHouseRows returns every version of every row.
+func (r *rig) clickHouseRows() (text string) {
 	for table := range strings.Lines(r.ch(`SELECT name FROM system.tables WHERE engine LIKE '%MergeTree' AND database = '` + r.name + `'`)) {
 		text += r.ch("SELECT * FROM DB.`" + strings.TrimSpace(table) + "`")
 	}
+	return text
+}
+
+// clickHouseLogs returns the query log and the mutations.
+func (r *rig) clickHouseLogs() string {
 	r.ch(`SYSTEM FLUSH LOGS`)
-	return text + r.ch(`SELECT query, exception FROM system.query_log WHERE query LIKE '%`+r.name+`%'`) +
+	return r.ch(`SELECT query, exception FROM system.query_log WHERE query LIKE '%`+r.name+`%'`) +
 		r.ch(`SELECT command FROM system.mutations WHERE database = '`+r.name+`'`)
 }
 
@@ -152,11 +157,12 @@ func found(text string, values []string) []string {
 func (r *rig) requireNowherePastRaw(values []string) {
 	r.Helper()
 	for place, search := range map[string]struct{ text, control string }{
-		"the clean topics": {r.topicText(r.topics(".analytics.")...), `"_version"`},
-		"ClickHouse":       {r.clickHouseText(), "INSERT INTO"},
-		"the worker's log": {r.workerLog(), "worker is ready"},
-		"Temporal":         {r.temporalText(), `"offsets":{"` + r.name},
-		"the ledger":       {r.ledgerText(), r.name + ".analytics."},
+		"the clean topics":  {r.topicText(r.topics(".analytics.")...), `"_version"`},
+		"ClickHouse":        {r.clickHouseRows(), " | 0 | "},
+		"ClickHouse's logs": {r.clickHouseLogs(), "INSERT INTO"},
+		"the worker's log":  {r.workerLog(), "worker is ready"},
+		"Temporal":          {r.temporalText(), `"offsets":{"` + r.name},
+		"the ledger":        {r.ledgerText(), r.name + ".analytics."},
 	} {
 		require.True(r, strings.Contains(search.text, search.control), "the search of %s finds nothing at all", place)
 		require.Empty(r, found(search.text, values), "in %s", place)

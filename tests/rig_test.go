@@ -41,7 +41,7 @@ func newRig(t *testing.T, ddl, policy string) *rig {
 	for name, value := range map[string]string{
 		"LETHE_NAME": r.name, "LETHE_POLICY": filepath.Join(r.dir, "anonymize.yaml"), "LETHE_API_ADDR": "127.0.0.1:0",
 		"LETHE_PARTITIONS": "2", "LETHE_HEARTBEAT_TIMEOUT": "5s", "LETHE_SESSION_TIMEOUT": "5s",
-		"LETHE_FLUSH_INTERVAL": "100ms", "LETHE_WATCH_INTERVAL": "1s",
+		"LETHE_FLUSH_INTERVAL": "100ms", "LETHE_WATCH_INTERVAL": "1s", "LETHE_TOMBSTONE_GRACE": "0s",
 	} {
 		r.env[name] = value
 	}

@@ -1,0 +1,47 @@
+package anonymizer
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestLinksChainParentsFirst(t *testing.T) {
+	plan, err := resolve(`salt: s
+tables:
+  items: {belongs_to: {order_id: orders, customer_id: public.customers}}
+  orders: {belongs_to: {customer_id: customers}}
+  customers: {subject: true}`)
+	require.NoError(t, err)
+	require.Equal(t, []string{"customers", "orders", "items"}, plan.Family("customers"))
+	items := plan.Owned("customers")[2]
+	require.Equal(t, "customer_id", items.Direct[0].Column())
+	require.Equal(t, "order_id", items.Chained[0].Column())
+}
+
+func TestLinkErrors(t *testing.T) {
+	const people = "salt: s\ntables:\n  customers: {subject: true}\n"
+	for text, want := range map[string]string{
+		people + "  orders: {belongs_to: {customer_id: custmers}}":                                                     `p.yaml:4: orders belongs to "custmers", which is not a table of the policy; did you mean "customers"?`,
+		people + "  orders: {belongs_to: {custmer_id: customers}}":                                                     `p.yaml:4: table orders has no column "custmer_id"`,
+		people + "  orders: {belongs_to: {notes: customers}}":                                                          `orders.notes cannot point to customers.id, which is a whole number`,
+		people + "  orders: {belongs_to: {customer_id: customers}, fields: {customer_id: hash}}":                       `the masks would break the link: orders.customer_id has the rule hash, and customers.id has passthrough`,
+		people + "  orders: {belongs_to: {customer_id: customers}, fields: {customer_id: drop}}":                       `the masks would break the link`,
+		people + "  orders: {belongs_to: {customer_id: customers}, fields: {customer_id: encrypt}}":                    `the masks would break the link`,
+		people + "  orders: {belongs_to: {customer_id: orders}}":                                                       `belongs_to goes in a circle: orders -> orders`,
+		people + "  orders: {belongs_to: {id: items}}\n  items: {belongs_to: {order_id: orders}}":                      `belongs_to goes in a circle: orders -> items -> orders`,
+		people + "  orders: {}\n  items: {belongs_to: {order_id: orders}}":                                             `p.yaml:5: items belongs to orders, which leads to no table of people`,
+		people + "  orders: {fields: {notes: encrypt}}":                                                                `encrypt needs one person's key`,
+		people + "  items: {belongs_to: {order_id: customers, customer_id: customers}, fields: {product_id: encrypt}}": `encrypt needs one person's key`,
+		people + "  orders: {forget_on_delete: true}":                                                                  `forget_on_delete and forget_when are for a table of people`,
+		people + "  orders: {partition_by: [notes], fields: {notes: drop}}":                                            `orders.notes is dropped, encrypted or an array`,
+		people + "  orders: {topic_retention: 30}":                                                                     `topic_retention is not a length of time`,
+		people + "  orders: {on_truncate: skip}":                                                                       `on_truncate is neither apply nor ignore`,
+		"salt: s\ntables:\n  customers: {subject: true, fields: {id: encrypt}}":                                        `customers.id is part of the key, which cannot be encrypted`,
+		"salt: s\ntables:\n  customers: {subject: true, forget_when: id}":                                              `customers.id is never NULL, so everyone would be forgotten`,
+		"salt: s\ntables:\n  customers: {subject: true, forget_when: phone, fields: {phone: drop}}":                    `customers.phone is dropped, so Lethe would never see it set`,
+	} {
+		_, err := resolve(text)
+		require.ErrorContains(t, err, want, text)
+	}
+}

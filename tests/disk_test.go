@@ -1,0 +1,74 @@
+package tests
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/ClickHouse/ch-go/compress"
+	"github.com/pierrec/lz4/v4"
+	"github.com/stretchr/testify/require"
+)
+
+// onDisk returns those of the values that are in any file under the folders that
+// match a pattern, as the file is or once it is decompressed.
+func (r *rig) onDisk(pattern string, decompress func([]byte) []byte, values []string) (present []string) {
+	r.Helper()
+	folders, err := filepath.Glob(pattern)
+	require.NoError(r, err)
+	require.NotEmpty(r, folders, pattern)
+	for _, folder := range folders {
+		folder, err := filepath.EvalSymlinks(folder)
+		if err == nil {
+			err = filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
+				var content []byte
+				// Kafka's indexes are large, sparse, and hold only numbers.
+				if err == nil && entry.Type().IsRegular() && !strings.Contains(entry.Name(), "index") {
+					content, err = os.ReadFile(path)
+				}
+				if errors.Is(err, fs.ErrNotExist) {
+					return nil // The server has removed it meanwhile.
+				}
+				present = append(present, found(string(content)+string(decompress(content)), values)...)
+				return err
+			})
+		}
+		require.NoError(r, err)
+	}
+	return slices.DeleteFunc(slices.Clone(values), func(value string) bool { return !slices.Contains(present, value) })
+}
+
+// inKafkaFiles searches the segments of the topics that have part in their names.
+func (r *rig) inKafkaFiles(part string, values []string) []string {
+	r.Helper()
+	return r.onDisk(filepath.Join(stack.DataDir("kafka"), r.name+part+"*"), func(segment []byte) (records []byte) {
+		const header, attributes, codecLZ4 = 61, 22, 3
+		for len(segment) >= header {
+			size := 12 + int(binary.BigEndian.Uint32(segment[8:]))
+			if size < header || size > len(segment) {
+				break
+			}
+			if segment[attributes]&7 == codecLZ4 {
+				plain, _ := io.ReadAll(lz4.NewReader(bytes.NewReader(segment[header:size]))) // A file that is no segment gives nothing.
+				records = append(records, plain...)
+			}
+			segment = segment[size:]
+		}
+		return records
+	}, values)
+}
+
+// inClickHouseFiles searches the folders of the pipeline's tables, replaced parts and mutations included.
+func (r *rig) inClickHouseFiles(values []string) []string {
+	r.Helper()
+	return r.onDisk(filepath.Join(stack.DataDir("clickhouse"), "data", r.name, "*"), func(file []byte) []byte {
+		plain, _ := io.ReadAll(compress.NewReader(bytes.NewReader(file))) // A file that is not compressed gives nothing.
+		return plain
+	}, values)
+}

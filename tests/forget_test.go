@@ -1,0 +1,331 @@
+package tests
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/lethe-cdc/lethe/internal/receipt"
+)
+
+const annID, bobID = 7310582946017352, 5829104736251840
+
+func TestForgetOnIdleTopicsLeavesNoByte(t *testing.T) {
+	t.Parallel()
+	r := newShop(t)
+	r.provision()
+	r.holdMerges()
+	ann, bob := r.plant(annID), r.plant(bobID)
+	r.requireOnDisk(ann)
+	r.ch(`CREATE MATERIALIZED VIEW DB.totals ENGINE = Memory AS SELECT count() FROM DB.orders`)
+	defer r.ch(`DROP TABLE DB.totals SYNC`)
+	// A lightweight delete leaves the bytes, and hides them from an ordinary search.
+	r.ch(`DELETE FROM DB.items WHERE line = 2 AND order_id > 7e15`)
+	var offsets kadm.Offsets
+	offsets.AddOffset(r.cleanTopic("orders"), 0, 0, -1)
+	require.NoError(t, r.admin.CommitAllOffsets(background, r.name+"-reader", offsets))
+
+	require.Regexp(t, `customers +[12] +1\n`, r.lethe("forget", ann.key, "--dry-run").stdout)
+	require.Contains(t, r.refuses("forget", ann.key), "not confirmed")
+	require.Contains(t, r.refuses("forget", "404", "--yes"), "matches nobody")
+	require.NotContains(t, r.refuses("forget", ann.email, "--yes"), ann.email)
+	require.Empty(t, r.requests())
+
+	said := r.succeeds(r.startWith("y\n", "forget", "--by", "email="+strings.ToUpper(ann.email), "--wait")).stdout
+	require.Contains(t, said, "OUT OF REACH")
+	r.requireGone(ann)
+	require.NoError(t, r.matches(shopWithout(annID)))
+	_, bobs := bob.traces()
+	require.Subset(t, r.inClickHouseFiles(bobs), bobs[3:8], "nobody else's data may go")
+	require.Equal(t, "1", r.pg(`SELECT count(*) FROM customers WHERE id = `+ann.key), "the source is untouched")
+
+	id := r.requests()[0].ID
+	first := r.receipt(id)
+	require.Equal(t, "customers 2/2/0, orders 3/3/0, items 6/6/0", counts(first, receipt.CleanTopics))
+	require.Equal(t, "customers 1/0/1, orders 1/0/1, items 2/0/2", counts(first, receipt.Source))
+	require.Regexp(t, `^customers [12]/[12]/0, orders [23]/[23]/0, items [4-6]/[4-6]/0$`, counts(first, receipt.ClickHouse))
+	for _, gap := range []string{"4 rows of the person's remain", r.name + ".totals", r.name + "-reader", "products", "backups"} {
+		require.Contains(t, fmt.Sprint(first.OutOfReach), gap)
+	}
+	signed := r.lethe("receipt", id, "--json").stdout
+	identifying := slices.Concat(ann.raw, ann.clean, []string{ann.key})
+	require.Empty(t, found(signed, identifying))
+	r.requireNowherePastRaw(identifying)
+	require.Equal(t, []string{"0"}, r.rows(r.ledger, `SELECT count(sealed) FROM requests WHERE pipeline = '`+r.name+`'`))
+	described, err := r.admin.DescribeTopicConfigs(background, r.rawTopic("orders"), r.cleanTopic("orders"))
+	require.NoError(t, err)
+	for _, topic := range described {
+		i := slices.IndexFunc(topic.Configs, func(c kadm.Config) bool { return c.Key == "delete.retention.ms" })
+		require.Equal(t, "86400000", *topic.Configs[i].Value, "compaction is hard only while a request is open")
+	}
+
+	// Bob has left the source, and is found by an email that he no longer had.
+	r.sql(`DELETE FROM items WHERE order_id > 5e15 AND order_id < 6e15; DELETE FROM orders WHERE customer_id = ` + bob.key + `; DELETE FROM customers WHERE id = ` + bob.key)
+	second := r.forget("--by", "email="+bob.email)
+	r.requireGone(bob)
+	require.Equal(t, "customers 0/0/0, orders 0/0/0, items 0/0/0", counts(second, receipt.Source))
+	r.verifyReceipts(signed, r.lethe("receipt", second.Request.ID, "--json").stdout)
+}
+
+// verifyReceipts checks two receipts in a row with nothing but the public key.
+func (r *rig) verifyReceipts(first, second string) {
+	write := func(name, text string) {
+		require.NoError(r, os.WriteFile(filepath.Join(r.dir, name), []byte(text), 0o600))
+	}
+	write("key", r.lethe("receipt", "key").stdout)
+	write("1.json", first)
+	write("2.json", second)
+	write("changed.json", strings.Replace(first, `"remaining": 1`, `"remaining": 0`, 1))
+	offline := []string{"receipt", "verify", "--secret", "", "--ledger-url", "", "--public-key", "key"}
+	require.Contains(r, r.lethe(append(offline, "1.json", "2.json")...).stdout, "receipt 2 of pipeline "+r.name+" is valid, and follows receipt 1")
+	require.Contains(r, r.refuses(append(offline, "changed.json")...), "the signature does not match")
+	require.Contains(r, r.refuses("receipt", "verify", "1.json", "--secret", strings.Repeat("x", 32)), "the signature does not match")
+}
+
+func TestForgetSurvivesAKillAtEachStep(t *testing.T) {
+	t.Parallel()
+	r := newShop(t)
+	r.env["LETHE_HEARTBEAT_TIMEOUT"], r.env["LETHE_SESSION_TIMEOUT"] = "3s", "3s"
+	// The ledger goes into the test's own database, where a trigger can hold the
+	// worker at each point that it records progress, until it has been killed there.
+	r.env["LETHE_LEDGER_URL"] = r.env["LETHE_SOURCE_URL"]
+	r.provision()
+	r.sql(`
+		CREATE TABLE passed (gate text);
+		CREATE FUNCTION gate() RETURNS trigger LANGUAGE plpgsql AS $$
+		DECLARE here text := concat('gate ', NEW.stage, ' ', NEW.step, ' ', (SELECT count(*) FROM jsonb_object_keys(NEW.found)));
+		BEGIN
+			PERFORM set_config('application_name', here, true);
+			WHILE NOT EXISTS (SELECT FROM passed WHERE gate = here) LOOP PERFORM pg_sleep(0.05); END LOOP;
+			RETURN NEW;
+		END $$;
+		CREATE TRIGGER gate BEFORE UPDATE ON requests FOR EACH ROW EXECUTE FUNCTION gate()`)
+	ann := r.plant(annID)
+	r.requireOnDisk(ann)
+	r.lethe("forget", ann.key, "--yes", "--delete-source")
+
+	var kills []string
+	for len(kills) == 0 || !strings.Contains(kills[len(kills)-1], "done") {
+		var gate string
+		r.eventually("the worker reaches the next gate", func() error {
+			gate = r.pg(`SELECT application_name FROM pg_stat_activity
+				WHERE datname = current_database() AND application_name LIKE 'gate %' AND application_name NOT IN (SELECT gate FROM passed) LIMIT 1`)
+			return expect(gate != "", "after %v", kills)
+		})
+		r.worker().kill()
+		r.sql(`INSERT INTO passed VALUES ($1)`, gate)
+		r.startWorker()
+		kills = append(kills, gate)
+	}
+	for _, step := range []string{"received", "source", "barrier", "clickhouse", "clean topics", "raw topics", "receipt"} {
+		require.Contains(t, strings.Join(kills, ","), step)
+	}
+	done := r.receipt(r.awaitRequests(1)[0].ID)
+	r.requireGone(ann)
+	require.NoError(t, r.matches(shopWithout()))
+	require.Equal(t, "customers 1/1/0, orders 1/1/0, items 2/2/0", counts(done, receipt.Source))
+	require.EqualValues(t, 1, done.Sequence)
+}
+
+func TestForgetUnderLiveWritesAndAfter(t *testing.T) {
+	t.Parallel()
+	r := newShop(t)
+	r.env["LETHE_ANONYMIZERS"] = "2"
+	r.provision()
+	ann := r.plant(annID)
+	r.requireOnDisk(ann)
+	before := slices.Concat(ann.raw, ann.clean)
+
+	ctx, stop := context.WithCancel(background)
+	defer stop()
+	written := make(chan error, 1)
+	go func() {
+		var err error
+		for n := int64(100); err == nil && ctx.Err() == nil; n++ {
+			_, err = r.source.Exec(background, `
+				WITH o AS (INSERT INTO orders VALUES ($1, $2, 'live-and-hers')), i AS (INSERT INTO items VALUES ($1, 1, 1, 'live-and-hers'))
+				UPDATE orders SET label = $3 WHERE id = 10`, annID+n, annID, fmt.Sprintf("%09d", n))
+			time.Sleep(50 * time.Millisecond)
+		}
+		written <- err
+	}()
+	erasure := r.start("forget", ann.key, "--yes", "--wait")
+	seen := map[string]bool{}
+	r.eventually("the erasure ends", func() error {
+		seen[r.ch(`SELECT label FROM DB.orders_current WHERE id = 10`)] = true
+		return expect(erasure.ended(), "%s", erasure.stderr.String())
+	})
+	r.succeeds(erasure)
+	require.Greater(t, len(seen), 4, "someone else's changes must flow meanwhile")
+	require.Empty(t, r.inKafkaFiles(".", before))
+	require.Empty(t, r.inClickHouseFiles(before))
+	for _, store := range r.receipt(r.requests()[0].ID).Stores {
+		for _, c := range store.Counts {
+			if store.Name == receipt.RawTopics {
+				for _, record := range r.records(c.Name) {
+					require.GreaterOrEqual(t, record.Offset, c.Offsets[record.Partition])
+				}
+			}
+		}
+	}
+	stop()
+	require.NoError(t, <-written)
+
+	r.sql(`UPDATE customers SET nickname = $2 WHERE id = $1`, ann.id, ann.value())
+	r.order(ann, annID+3)
+	ann.clean = append(ann.clean, "live-and-hers")
+	r.awaitQuiet()
+	r.requireGoneDownstream(ann)
+	require.NotEmpty(t, r.inKafkaFiles(".cdc.", ann.clean), "the replay must have something of hers to replay")
+	r.rewind()
+	r.awaitQuiet()
+	r.requireGoneDownstream(ann)
+	require.NoError(t, r.matches(shopWithout(annID)))
+}
+
+func TestRowsThatChangeHands(t *testing.T) {
+	t.Parallel()
+	r := newShop(t)
+	r.provision()
+	r.holdMerges()
+	// Order 10 goes from customer 1 to 2, and order 20 the other way.
+	r.sql(`UPDATE orders SET customer_id = 3 - customer_id WHERE id IN (10, 20)`)
+	r.awaitIdle()
+	r.forget("--by", "items.order_id=20")
+	require.NoError(t, r.matches(shopWithout(1)))
+	require.Equal(t, "10 | 2", r.ch(`SELECT id, customer_id FROM DB.orders WHERE id IN (10, 20) OR customer_id = 1`), "no version may be left to fall back to")
+	require.NotContains(t, r.topicText(r.cleanTopic("orders")), `"customer_id":1,`)
+	require.Contains(t, r.topicText(r.cleanTopic("orders")), `{"id":10,"customer_id":2,`)
+
+	// Afterwards: one order goes to the forgotten customer, one leaves them, and one loses its link.
+	r.sql(`UPDATE orders SET customer_id = CASE id WHEN 30 THEN 1 WHEN 11 THEN 4 END WHERE id IN (30, 11, 12)`)
+	r.converges(shopWithout(1))
+	r.awaitQuiet()
+	require.Equal(t, "2", r.ch(`SELECT count() FROM DB.items_current WHERE order_id = 11`))
+	require.Equal(t, "0", r.ch(`SELECT count() FROM DB.items WHERE order_id IN (12, 30)`))
+
+	// A new key makes no new person.
+	r.sql(`UPDATE customers SET id = 99 WHERE id = 1`)
+	r.awaitQuiet()
+	require.NoError(t, r.matches(shopWithout(99)))
+
+	require.Contains(t, r.refuses("forget", "--lift", "2", "--yes"), "has not been forgotten")
+	r.lethe("forget", "--lift", "99", "--yes", "--reason", "mistake")
+	everyone := shopWithout()
+	everyone["orders"], everyone["items"] = `SELECT * FROM orders`, `SELECT * FROM items`
+	r.converges(everyone)
+	require.Regexp(t, `lift +cli +customers +[0-9a-f]{12} +mistake`, r.lethe("audit").stdout)
+}
+
+func TestManyRequestsAreErasedTogether(t *testing.T) {
+	t.Parallel()
+	r := newShop(t)
+	r.sql(`INSERT INTO customers SELECT n, 'many' || n || '@example.com' FROM generate_series(1001, 2000) n;
+		INSERT INTO orders SELECT n, n FROM generate_series(1001, 2000) n; UPDATE customers SET email = 'Shared@example.com' WHERE id IN (1, 2)`)
+	r.provision()
+
+	require.Contains(t, r.refuses("forget", "--by", "email=shared@example.com", "--yes"), "matches 2 people")
+	require.Contains(t, r.refuses("forget", "--by", "email=' OR ''='", "--yes"), "matches nobody")
+	require.NoError(t, os.WriteFile(filepath.Join(r.dir, "bad"), []byte("id\n3\n"), 0o600))
+	require.Contains(t, r.refuses("forget", "--from-file", "bad", "--yes"), "bad:1: the identifier is not a value of customers.id")
+	require.Empty(t, r.requests())
+
+	list := bytes.NewBufferString("\ufeffnobody@example.com\r\n\r\nshared@example.com\r\n")
+	gone := []int64{1, 2}
+	for n := int64(1001); n <= 2000; n++ {
+		fmt.Fprintf(list, "many%d@example.com\r\n", n)
+		gone = append(gone, n)
+	}
+	out := r.startWith(list.String(), "forget", "--by", "email", "--from-file", "-", "--yes", "--all-matches", "--wait").wait()
+	require.Equal(t, 1, out.code, "one line matched nobody")
+	require.Contains(t, out.stderr, "line 1, which matches nobody")
+	require.Equal(t, 1001, strings.Count(out.stdout, "is done"))
+	require.NoError(t, r.matches(shopWithout(gone...)))
+	require.Equal(t, "3", r.ch(`SELECT uniqExact(table, mutation_id) FROM system.mutations WHERE database = '`+r.name+`'`), "one rewrite of each table")
+	require.Equal(t, "customers 1/1/0, orders 1/1/0, items 0/0/0", counts(r.receipt(r.requests()[0].ID), receipt.ClickHouse))
+}
+
+func TestTheSourceStartsAndBlocksErasures(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, shopSchema+`; CREATE TABLE invoices (order_id bigint REFERENCES orders); INSERT INTO invoices VALUES (50)`,
+		shopPolicy+"    forget_on_delete: true\n    forget_when: left_at\n")
+	r.provision()
+	r.sql(`DELETE FROM items WHERE order_id / 10 = 1; DELETE FROM orders WHERE customer_id = 1; DELETE FROM customers WHERE id = 1;
+		UPDATE customers SET left_at = now() WHERE id = 2; UPDATE customers SET id = 333 WHERE id = 3`)
+	var causes []string
+	for _, request := range r.awaitRequests(2) {
+		causes = append(causes, request.State+" "+request.RequestedBy)
+	}
+	require.ElementsMatch(t, []string{"done policy:forget_on_delete", "done policy:forget_when"}, causes, "a change of key is no delete")
+	require.Equal(t, "0", r.ch(`SELECT count() FROM DB.orders WHERE customer_id IN (1, 2)`))
+
+	// A table outside the policy holds on to one of the orders.
+	require.Contains(t, r.refuses("forget", "5", "--delete-source", "--yes", "--wait"), "table invoices still points to the person's rows")
+	require.Equal(t, "6", r.pg(`SELECT count(*) FROM items WHERE order_id / 10 = 5`), "the delete is one transaction")
+	require.NoError(t, r.matches(shopWithout(2, 5)), "the copies go all the same")
+	require.Regexp(t, `pending +cli +.* ago +\d+ days left +source: the source refuses`, r.lethe("requests", "--pending").stdout)
+	r.awaitProblem("a request to forget is held up")
+
+	r.sql(`DELETE FROM invoices`)
+	require.Equal(t, "customers 1/1/0, orders 3/3/0, items 6/6/0", counts(r.receipt(r.awaitRequests(3)[0].ID), receipt.Source))
+	r.awaitHealthy()
+
+	result := r.temporal("workflow", "execute", "--task-queue", "lethe-"+r.name, "--type", "Forget", "--input", `{"subject":"6"}`)
+	require.Contains(t, result.stdout, r.requests()[0].ID)
+	require.NoError(t, r.matches(shopWithout(2, 6)))
+	require.Contains(t, r.temporalFails("Forget", `{"subject":404}`), "matches nobody")
+	require.Contains(t, r.temporalFails("Forget", `{"id":"7"}`), "the input names nobody")
+}
+
+// temporalFails runs a workflow through Temporal's own CLI, and returns how it failed.
+func (r *rig) temporalFails(workflow, input string) string {
+	r.Helper()
+	cli, err := stack.Tool("temporal")
+	require.NoError(r, err)
+	out := r.spawn("", cli, "workflow", "execute", "--task-queue", "lethe-"+r.name, "--type", workflow, "--input", input).wait()
+	require.Equal(r, 1, out.code, out.stdout)
+	return out.stdout
+}
+
+func TestDirectLinksBeatChainedOnesAmongSeveralSubjects(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, `
+		CREATE TABLE members (login text PRIMARY KEY, email text); CREATE TABLE staff (id uuid PRIMARY KEY);
+		CREATE TABLE rentals (id int PRIMARY KEY, member text, clerk uuid);
+		CREATE TABLE payments (id int PRIMARY KEY, rental int, member text);
+		INSERT INTO members VALUES ('ann', 'old@example.com'), ('bob', 'bob@example.com');
+		INSERT INTO staff VALUES ('aaaaaaaa-0000-0000-0000-000000000001');
+		INSERT INTO rentals VALUES (1, 'ann', NULL), (2, 'bob', NULL), (3, 'bob', 'aaaaaaaa-0000-0000-0000-000000000001');
+		INSERT INTO payments VALUES (1, 1, 'ann'), (2, 1, 'bob'), (3, 1, NULL), (4, 2, 'ann'), (5, 2, 'bob'), (6, 3, 'bob')`, `salt: s
+tables:
+  staff: {subject: true}
+  members: {subject: true, fields: {login: hash, email: hash}}
+  rentals: {belongs_to: {member: members, clerk: staff}, fields: {member: hash}}
+  payments: {belongs_to: {rental: rentals, member: members}, fields: {member: hash}}
+`)
+	r.provision()
+	r.ch(`ALTER TABLE DB.members MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 1`)
+	r.sql(`UPDATE members SET email = 'new@example.com' WHERE login = 'ann'`)
+	require.Contains(t, r.refuses("forget", "ann", "--yes"), "several tables of people: members, staff")
+
+	// Only ClickHouse knows this email, and only the hash of her key.
+	done := r.forget("--by", "members.email=old@example.com", "--delete-source")
+	require.Equal(t, "members 1/1/0, rentals 1/1/0, payments 3/3/0", counts(done, receipt.Source))
+	require.Equal(t, "2\n5\n6", r.ch(`SELECT id FROM DB.payments`))
+	require.Equal(t, "2\n5\n6", r.pg(`SELECT id FROM payments`))
+
+	r.forget("--table", "staff", "AAAAAAAA-0000-0000-0000-000000000001")
+	r.sql(`INSERT INTO payments VALUES (7, 1, 'bob'), (8, 1, NULL), (9, 2, 'ann'), (10, 3, 'bob')`)
+	r.awaitQuiet()
+	require.Equal(t, "2\n5\n7", r.ch(`SELECT id FROM DB.payments`))
+	require.Equal(t, "2", r.ch(`SELECT id FROM DB.rentals`))
+}
