@@ -31,6 +31,8 @@ type Launcher interface {
 	BackfillDue(ctx context.Context) error
 	// StartForget starts the Forget workflow unless it is running.
 	StartForget(ctx context.Context) error
+	// Schedule runs a type of workflow by a cron expression, and reports whether that was a change.
+	Schedule(ctx context.Context, kind, cron string) (bool, error)
 }
 
 // None is the input or result of an activity that has none yet.

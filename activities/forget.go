@@ -133,7 +133,7 @@ func (a *Activities) EraseClickHouse(ctx context.Context, _ None) (None, error) 
 
 // ScrubCleanTopics removes the records from the clean topics.
 func (a *Activities) ScrubCleanTopics(ctx context.Context, _ None) (forget.Evidence, error) {
-	return erasureStep(ctx, a, "clean topics", func(s *forget.Service) (forget.Evidence, error) { return s.ScrubCleanTopics(ctx) })
+	return erasureStep(ctx, a, ledger.StepCleanTopics, func(s *forget.Service) (forget.Evidence, error) { return s.ScrubCleanTopics(ctx) })
 }
 
 // PurgeRawTopics empties the raw topics.
@@ -147,4 +147,14 @@ func (a *Activities) ConcludeErasure(ctx context.Context, in forget.Proof) (Chan
 		issued, err := s.Conclude(ctx, in)
 		return Changed{issued}, err
 	})
+}
+
+// RecallForgotten looks for forgotten people who have come back to ClickHouse.
+func (a *Activities) RecallForgotten(ctx context.Context, _ None) (Changed, error) {
+	service, err := forget.Open(ctx, a.Pipeline)
+	if err != nil {
+		return Changed{}, err
+	}
+	found, err := service.Recall(ctx)
+	return Changed{found}, err
 }

@@ -10,6 +10,7 @@ import (
 // PreflightInput may name the plan that the caller expects.
 type PreflightInput struct {
 	Digest string `json:"digest,omitempty"`
+	pipeline.Consent
 }
 
 // StoredPlan refers to a plan in the ledger.
@@ -25,7 +26,7 @@ type Changed struct {
 
 // Preflight checks the servers and the policy, and stores the plan.
 func (a *Activities) Preflight(ctx context.Context, in PreflightInput) (StoredPlan, error) {
-	version, plan, err := a.Pipeline.Preflight(ctx, in.Digest)
+	version, plan, err := a.Pipeline.Preflight(ctx, in.Digest, in.Consent)
 	if err != nil {
 		return StoredPlan{}, err
 	}
@@ -43,7 +44,7 @@ func (a *Activities) apply(ctx context.Context, stored StoredPlan, step func(con
 
 // InitSource sets up the publication and the replica identities.
 func (a *Activities) InitSource(ctx context.Context, in StoredPlan) (Changed, error) {
-	return a.apply(ctx, in, a.Pipeline.Source.Publish)
+	return a.apply(ctx, in, a.Pipeline.Publish)
 }
 
 // InitClickHouse creates the tables and views.
@@ -56,7 +57,7 @@ func (a *Activities) CreateTopics(ctx context.Context, in StoredPlan) (Changed, 
 	return a.apply(ctx, in, a.Pipeline.CreateTopics)
 }
 
-// ActivatePlan puts the plan in force.
+// ActivatePlan alters ClickHouse for the plan, and puts it in force.
 func (a *Activities) ActivatePlan(ctx context.Context, in StoredPlan) (None, error) {
 	return None{}, a.Pipeline.Activate(ctx, in.Version)
 }

@@ -17,8 +17,8 @@ const (
 )
 
 // Watch looks after the pipeline until it is cancelled. It restarts failed
-// connector tasks, and starts the work that the ledger says is waiting. As one
-// endless activity it adds nothing to the workflow's history.
+// connector tasks, starts the work that the ledger says is waiting, and trims the
+// raw topics. As one endless activity it adds nothing to the workflow's history.
 func (a *Activities) Watch(ctx context.Context, _ None) (None, error) {
 	w := watcher{Activities: a}
 	interval := a.Pipeline.Config.WatchInterval
@@ -40,6 +40,7 @@ type watcher struct {
 	*Activities
 	restarted time.Time
 	pause     time.Duration
+	trimmed time.Time
 }
 
 func (w *watcher) round(ctx context.Context) error {
@@ -47,7 +48,7 @@ func (w *watcher) round(ctx context.Context) error {
 	if err != nil || state.PlanVersion == 0 {
 		return err
 	}
-	return errors.Join(w.restartFailed(ctx, state), w.startBackfill(ctx, state), w.startForget(ctx))
+	return errors.Join(w.restartFailed(ctx, state), w.startBackfill(ctx, state), w.startForget(ctx), w.Pipeline.Observe(ctx, state), w.trim(ctx))
 }
 
 func (w *watcher) restartFailed(ctx context.Context, state ledger.State) error {
@@ -97,4 +98,20 @@ func (w *watcher) startForget(ctx context.Context) error {
 		return err
 	}
 	return w.Launcher.StartForget(ctx)
+}
+
+// trim takes no turn, since it removes only what has been masked: a long
+// backfill must not keep personal data in the raw topics past its grace.
+func (w *watcher) trim(ctx context.Context) error {
+	if time.Since(w.trimmed) < w.Pipeline.TrimInterval() {
+		return nil
+	}
+	records, err := w.Pipeline.TrimRaw(ctx)
+	if err == nil {
+		w.trimmed = time.Now()
+	}
+	if records > 0 {
+		slog.Debug("trimmed the raw topics", "records", records)
+	}
+	return err
 }

@@ -2,13 +2,12 @@ package anonymizer
 
 import (
 	"context"
+	"iter"
 	"maps"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/lethe-cdc/lethe/internal/denylist"
-	"github.com/lethe-cdc/lethe/internal/keys"
+	"github.com/lethe-cdc/lethe/internal/ledger"
 )
 
 // keyholder names the person whose key encrypts a row.
@@ -31,42 +30,34 @@ func (m *masker) holderOf(r *row) (denylist.Token, bool) {
 	return m.token(k.table, k.link, k.scheme, r)
 }
 
-// loadKeys fetches the keys that a batch needs, and creates those that are
+// loadKeys fetches the keys that some events need, and may create those that are
 // missing. They are not kept between batches, so a destroyed key is gone at once.
-func (s *session) loadKeys(ctx context.Context, fetches kgo.Fetches) error {
-	s.guard.keys = map[denylist.Token]*keys.SubjectKey{}
-	needed := map[*keyholder]map[denylist.Token]bool{}
-	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
-		stream := s.byTopic[p.Topic]
-		if stream == nil || stream.keyholder == nil {
-			return
+func (m *masker) loadKeys(ctx context.Context, l *ledger.Ledger, events iter.Seq[[]byte], create bool) error {
+	if m.keyholder == nil {
+		return nil
+	}
+	needed := map[denylist.Token]bool{}
+	for event := range events {
+		if m.decode(event) != nil {
+			continue // The masker will report it.
 		}
-		if needed[stream.keyholder] == nil {
-			needed[stream.keyholder] = map[denylist.Token]bool{}
-		}
-		for _, r := range p.Records {
-			if r.Attrs.IsControl() || stream.decode(r.Value) != nil {
-				continue // The masker will report it.
-			}
-			for _, row := range [2]*row{&stream.event.before, &stream.event.after} {
-				if token, ok := stream.holderOf(row); ok {
-					needed[stream.keyholder][token] = true
-				}
+		for _, row := range [2]*row{&m.event.before, &m.event.after} {
+			if token, ok := m.holderOf(row); ok && m.guard.keys[token] == nil {
+				needed[token] = true
 			}
 		}
-	})
-	for holder, set := range needed {
-		for tokens := slices.Collect(maps.Keys(set)); len(tokens) > 0; {
-			found, err := s.Ledger.SubjectKeys(ctx, tokens)
-			if err != nil {
-				return err
-			}
-			maps.Copy(s.guard.keys, found)
-			if tokens = slices.DeleteFunc(tokens, func(t denylist.Token) bool { return found[t] != nil }); len(tokens) > 0 {
-				if err := s.Ledger.CreateSubjectKeys(ctx, tokens, holder.scheme); err != nil {
-					return err
-				}
-			}
+	}
+	for tokens := slices.Collect(maps.Keys(needed)); len(tokens) > 0; {
+		found, err := l.SubjectKeys(ctx, tokens)
+		if err != nil {
+			return err
+		}
+		maps.Copy(m.guard.keys, found)
+		if tokens = slices.DeleteFunc(tokens, func(t denylist.Token) bool { return found[t] != nil }); len(tokens) == 0 || !create {
+			break
+		}
+		if err := l.CreateSubjectKeys(ctx, tokens, m.keyholder.scheme); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -1,6 +1,8 @@
 package anonymizer
 
 import (
+	"context"
+
 	"github.com/lethe-cdc/lethe/internal/denylist"
 	"github.com/lethe-cdc/lethe/internal/keys"
 	"github.com/lethe-cdc/lethe/internal/ledger"
@@ -39,9 +41,28 @@ type link struct {
 	columns []int
 }
 
-// watch puts the masker under a guard.
-func (m *masker) watch(plan *schema.Plan, g *guard) {
-	m.guard, m.scheme = g, denylist.SchemeOf(plan, m.table)
+func newGuard(ctx context.Context, l *ledger.Ledger) (*guard, error) {
+	salts, err := l.Salts(ctx)
+	g := &guard{hasher: denylist.NewHasher(l.Keys), salts: map[string]*secrets{}}
+	for fingerprint, salt := range salts {
+		g.salts[fingerprint] = &secrets{salt: []byte(salt)}
+	}
+	return g, err
+}
+
+// begin readies the guard for a batch. state must have been read after the batch was.
+func (g *guard) begin(ctx context.Context, l *ledger.Ledger, state ledger.State) error {
+	g.findings, g.keys = findings{moved: map[string]bool{}}, map[denylist.Token]*keys.SubjectKey{}
+	return l.SyncList(ctx, &g.list, state)
+}
+
+// newMasker returns a masker that is under the guard.
+func (g *guard) newMasker(plan *schema.Plan, table *schema.Table) (*masker, error) {
+	m, err := newMasker(table, string(g.salts[plan.Salt].salt))
+	if err != nil {
+		return nil, err
+	}
+	m.guard, m.scheme, m.unsafe = g, denylist.SchemeOf(plan, m.table), map[int]error{}
 	compile := func(links []schema.Link) (compiled []link) {
 		for _, l := range links {
 			compiled = append(compiled, link{l.Table, m.indexes(l.Columns)})
@@ -58,6 +79,7 @@ func (m *masker) watch(plan *schema.Plan, g *guard) {
 	if subject, column, ok := plan.Keyholder(m.table); ok && m.encrypts() {
 		m.keyholder = &keyholder{link{subject, m.indexes([]string{column})}, denylist.SchemeOf(plan, plan.Table(subject))}
 	}
+	return m, nil
 }
 
 // token returns the token of the row of table that some columns of r name. It

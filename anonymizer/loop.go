@@ -4,14 +4,17 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/lethe-cdc/lethe/internal/config"
-	"github.com/lethe-cdc/lethe/internal/denylist"
+	"github.com/lethe-cdc/lethe/internal/gaps"
 	"github.com/lethe-cdc/lethe/internal/kafka"
 	"github.com/lethe-cdc/lethe/internal/ledger"
+	"github.com/lethe-cdc/lethe/internal/metrics"
 	"github.com/lethe-cdc/lethe/internal/names"
+	"github.com/lethe-cdc/lethe/internal/postgres"
 	"github.com/lethe-cdc/lethe/internal/progress"
 	"github.com/lethe-cdc/lethe/schema"
 )
@@ -27,6 +30,7 @@ type Loop struct {
 	Config  *config.Config
 	Ledger  *ledger.Ledger
 	Kafka   *kafka.Cluster
+	Source  *postgres.Source
 	Replica int
 }
 
@@ -43,12 +47,15 @@ func (l Loop) Run(ctx context.Context) error {
 // session is the loop's state under one plan.
 type session struct {
 	Loop
-	version  int64
+	opened   ledger.State
 	transact *kgo.GroupTransactSession
 	plan     *schema.Plan
 	guard    *guard
 	byTopic  map[string]*stream
 	batch    batch
+	// signature is that of the source's columns, when they were last looked at.
+	signature string
+	looked    time.Time
 }
 
 // stream is one table's way from its raw topic to its clean one.
@@ -68,13 +75,13 @@ type batch struct {
 	counts     progress.Counts
 }
 
-// runPlan returns nil when another plan has come into force.
+// runPlan returns nil when the session is out of date.
 func (l Loop) runPlan(ctx context.Context) error {
 	plan, state, err := l.Ledger.Current(ctx)
 	if err != nil {
 		return err
 	}
-	s := &session{Loop: l, version: state.PlanVersion, plan: plan}
+	s := &session{Loop: l, opened: state, plan: plan}
 	if err := s.compile(ctx, plan); err != nil {
 		return err
 	}
@@ -94,13 +101,9 @@ func (l Loop) runPlan(ctx context.Context) error {
 }
 
 func (s *session) compile(ctx context.Context, plan *schema.Plan) error {
-	salts, err := s.Ledger.Salts(ctx)
-	if err != nil {
+	var err error
+	if s.guard, err = newGuard(ctx, s.Ledger); err != nil {
 		return err
-	}
-	s.guard = &guard{hasher: denylist.NewHasher(s.Ledger.Keys), salts: map[string]*secrets{}}
-	for fingerprint, salt := range salts {
-		s.guard.salts[fingerprint] = &secrets{salt: []byte(salt)}
 	}
 	snapshots, err := s.Ledger.Snapshots(ctx)
 	if err != nil {
@@ -114,13 +117,12 @@ func (s *session) compile(ctx context.Context, plan *schema.Plan) error {
 	for i := range plan.Tables {
 		table := &plan.Tables[i]
 		if len(clean[table.CleanTopic]) == 0 {
-			return fmt.Errorf("topic %s is missing; run `lethe provision`", table.CleanTopic)
+			return fmt.Errorf("topic %s is missing; run `lethe backfill`", table.CleanTopic)
 		}
-		m, err := newMasker(table, salts[plan.Salt])
+		m, err := s.guard.newMasker(plan, table)
 		if err != nil {
 			return err
 		}
-		m.watch(plan, s.guard)
 		s.byTopic[table.RawTopic] = &stream{m, kafka.NewPartitioner(len(clean[table.CleanTopic])), snapshots[table.Name].Epoch}
 	}
 	return nil
@@ -129,18 +131,14 @@ func (s *session) compile(ctx context.Context, plan *schema.Plan) error {
 func (s *session) process(ctx context.Context, fetches kgo.Fetches) (more bool, err error) {
 	// Read after the poll, the ledger is at least as new as the events.
 	state, err := s.Ledger.State(ctx)
-	if err != nil || state.PlanVersion != s.version {
+	if err != nil || state.Outdates(s.opened) {
 		return false, err
 	}
 	b := &s.batch
 	b.out.reset()
 	*b = batch{out: b.out, records: b.records[:0]}
 	if fetches.NumRecords() > 0 {
-		s.guard.findings = findings{moved: map[string]bool{}}
-		if err := s.Ledger.SyncList(ctx, &s.guard.list, state); err != nil {
-			return false, err
-		}
-		if err := s.loadKeys(ctx, fetches); err != nil {
+		if err := s.prepare(ctx, state, fetches); err != nil {
 			return false, err
 		}
 		fetches.EachPartition(func(p kgo.FetchTopicPartition) {
@@ -155,8 +153,29 @@ func (s *session) process(ctx context.Context, fetches kgo.Fetches) (more bool, 
 			return false, err
 		}
 	}
-	kafka.Report(ctx, s.transact.Client(), b.counts)
+	progress.Consumed(ctx, kafka.CommittedBy(s.transact.Client()), b.counts)
+	metrics.Count(metrics.Anonymizer, b.counts)
 	return true, nil
+}
+
+// prepare reads all that masking a poll's events depends on.
+func (s *session) prepare(ctx context.Context, state ledger.State, fetches kgo.Fetches) error {
+	if err := (gaps.Finder{Ledger: s.Ledger, Kafka: s.Kafka, Plan: s.plan}).CheckPoll(ctx, s.transact.Client(), fetches); err != nil {
+		return err
+	}
+	if err := s.checkSource(ctx, fetches); err != nil {
+		return err
+	}
+	err := s.guard.begin(ctx, s.Ledger, state)
+	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
+		if err == nil && len(p.Records) > 0 {
+			err = s.byTopic[p.Topic].loadKeys(ctx, s.Ledger, func(yield func([]byte) bool) {
+				for i := 0; i < len(p.Records) && yield(p.Records[i].Value); i++ {
+				}
+			}, true)
+		}
+	})
+	return err
 }
 
 func (b *batch) add(s *stream, r *kgo.Record) {
@@ -185,7 +204,7 @@ func (b *batch) add(s *stream, r *kgo.Record) {
 		b.counts.Suppressed++
 	case result == skipped:
 		b.counts.Skipped++
-	case result == truncated:
+	case result == truncated && !s.table.IgnoreTruncate:
 		// A truncate reaches one partition, and has no order against the others.
 		b.needs = append(b.needs, ledger.Need{Tables: []string{s.table.Name}, Reason: "it was truncated in the source", Epoch: &epoch, Automatic: true})
 	}

@@ -30,6 +30,8 @@ type masker struct {
 	paths     []path
 	scheme    denylist.Scheme
 	keyholder *keyholder
+	// unsafe says why each column that the source has changed cannot be trusted.
+	unsafe map[int]error
 
 	decoder                      jx.Decoder
 	event                        event
@@ -147,6 +149,9 @@ func (m *masker) maskChange(out *output, at position) (outcome, error) {
 	}
 	if !r.present {
 		return ignored, errNoRow
+	}
+	if err := m.withholdUnsafe(); err != nil {
+		return ignored, err
 	}
 	old := e.op == 'u' && e.before.present
 	if old {

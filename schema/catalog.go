@@ -1,5 +1,7 @@
 package schema
 
+import "slices"
+
 // DefaultSchema is where a table is looked for when its name has no schema.
 const DefaultSchema = "public"
 
@@ -8,7 +10,9 @@ type Catalog []SourceTable
 
 // SourceTable is a table as the source describes it.
 type SourceTable struct {
-	Name    TableName
+	Name TableName
+	// ID tells the table from another that later takes its name.
+	ID      int64
 	Columns []SourceColumn
 	// Key is the primary key, if there is one.
 	Key []string
@@ -26,7 +30,9 @@ type SourceColumn struct {
 	Position int
 	// Declared is the type as the source spells it.
 	Declared string
-	Type     Type
+	// Base names the type beneath any domains, or that of an array's elements.
+	Base string
+	Type Type
 	// Generated columns are in snapshots but not in the change stream.
 	Generated bool
 }
@@ -45,6 +51,14 @@ func (c Catalog) Table(name string) *SourceTable {
 		if t.Name.String() == name || t.Name.Schema+"."+t.Name.Table == name {
 			return &c[i]
 		}
+	}
+	return nil
+}
+
+// Column returns the column with a name, or nil.
+func (t *SourceTable) Column(name string) *SourceColumn {
+	if i := slices.IndexFunc(t.Columns, func(c SourceColumn) bool { return c.Name == name }); i >= 0 {
+		return &t.Columns[i]
 	}
 	return nil
 }

@@ -47,6 +47,11 @@ func (t *Table) CreateTable(database string) string {
 
 // CreateView returns the DDL of the view that shows the rows as they are now.
 func (t *Table) CreateView(database string) string {
+	return t.CreateViewOf(database, t.Target, ColumnNames(t.Kept()))
+}
+
+// CreateViewOf is CreateView for some columns, or for another table that stands in for this one.
+func (t *Table) CreateViewOf(database, table string, columns []string) string {
 	return fmt.Sprintf("CREATE OR REPLACE VIEW %s AS\nSELECT %s\nFROM %s FINAL\nWHERE %s = 0",
-		Quote(database, t.View()), QuoteList(ColumnNames(t.Kept())), Quote(database, t.Target), FieldDeleted)
+		Quote(database, t.View()), QuoteList(columns), Quote(database, table), FieldDeleted)
 }

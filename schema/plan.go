@@ -24,10 +24,13 @@ type Plan struct {
 type Table struct {
 	// Name is the table's name in the policy: "orders", or "sales.orders"
 	// outside the default schema.
-	Name       string    `json:"name"`
-	Source     TableName `json:"source"`
-	RawTopic   string    `json:"raw_topic"`
-	CleanTopic string    `json:"clean_topic"`
+	Name   string    `json:"name"`
+	Source TableName `json:"source"`
+	// SourceID tells the source's table from another that later takes its name, and SourceKey is its primary key.
+	SourceID   int64    `json:"source_id"`
+	SourceKey  []string `json:"source_key"`
+	RawTopic   string   `json:"raw_topic"`
+	CleanTopic string   `json:"clean_topic"`
 	// Target is the ClickHouse table.
 	Target string `json:"target"`
 	// Key names the columns that identify a row, in order.

@@ -37,7 +37,8 @@ func (r *Run) Cancel(ctx context.Context) error {
 }
 
 // Follow calls show a few times a second until the run ends, and then decodes
-// its result into result, which may be nil. Ending ctx leaves the run going.
+// its result into result, which may be nil. A Verify that finds a difference gives
+// both a result and an error. Ending ctx leaves the run going.
 func (r *Run) Follow(ctx context.Context, result any, show func(Progress)) error {
 	var now Progress
 	err := progress.Until(ctx, func() (bool, error) {
@@ -54,6 +55,9 @@ func (r *Run) Follow(ctx context.Context, result any, show func(Progress)) error
 	case temporal.IsCanceledError(err):
 		return errors.New("the workflow was cancelled")
 	default:
+		if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok && failure.Type() == workflows.ErrTypeDiffers && result != nil {
+			_ = failure.Details(result) // The message stands without them.
+		}
 		return errors.New(workflows.Message(err))
 	}
 }

@@ -104,6 +104,16 @@ func (s *Starter) StartForget(ctx context.Context) error {
 	return err
 }
 
+// Compact starts the Compact workflow.
+func (s *Starter) Compact(ctx context.Context, in workflows.CompactInput) (*Run, error) {
+	return s.enqueue(ctx, "Compact", in)
+}
+
+// Verify starts the Verify workflow.
+func (s *Starter) Verify(ctx context.Context, in workflows.VerifyInput) (*Run, error) {
+	return s.enqueue(ctx, "Verify", in)
+}
+
 // Teardown starts the Teardown workflow.
 func (s *Starter) Teardown(ctx context.Context, in workflows.TeardownInput) (*Run, error) {
 	return s.enqueue(ctx, "Teardown", in)

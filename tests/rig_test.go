@@ -234,14 +234,17 @@ func (r *rig) status() (report status.Report) {
 
 func (r *rig) awaitHealthy() {
 	r.Helper()
-	r.eventually("status is healthy", func() error { return r.status().Problems.Err() })
+	r.eventually("status is healthy", func() error {
+		report := r.status()
+		return expect(report.Healthy, "%q", report.Problems.Lines())
+	})
 }
 
 // awaitProblem waits until status names a problem with this text in it.
 func (r *rig) awaitProblem(text string) {
 	r.Helper()
 	r.eventually("status says "+text, func() error {
-		problems := r.status().Problems.Error()
+		problems := strings.Join(r.status().Problems.Lines(), "\n")
 		return expect(strings.Contains(problems, text), "it says: %s", problems)
 	})
 }

@@ -22,7 +22,7 @@ func Backfill(ctx workflow.Context, in BackfillInput) (summary SnapshotSummary, 
 		return summary, err
 	}
 	err = o.inTurn(func() (err error) {
-		summary, err = o.snapshot(pipeline.Scope{All: len(in.Tables) == 0 && !in.Due, Tables: in.Tables, Due: in.Due})
+		summary, err = o.snapshot(pipeline.Scope{All: len(in.Tables) == 0 && !in.Due, Tables: in.Tables, Due: in.Due}, func() error { return nil })
 		return err
 	})
 	return summary, err

@@ -15,6 +15,10 @@ type ProvisionInput struct {
 	// Digest identifies the plan that the caller has checked. If it is given,
 	// Provision refuses any other.
 	Digest string `json:"digest,omitempty"`
+	// AllowExposure lets a change through that reveals more than before.
+	AllowExposure bool `json:"allow_exposure,omitempty"`
+	// DropData lets it drop the ClickHouse tables that have left the policy.
+	DropData bool `json:"drop_data,omitempty"`
 }
 
 // ProvisionResult says what Provision did.
@@ -23,8 +27,9 @@ type ProvisionResult struct {
 	Snapshot SnapshotSummary `json:"snapshot"`
 }
 
-// Provision sets a pipeline up, and returns when the source's rows are in
-// ClickHouse. On a pipeline that is already as the policy says, it changes nothing.
+// Provision sets a pipeline up, or brings it up to date with the policy and the
+// source's schema, and returns when the source's rows are in ClickHouse. On a
+// pipeline that is up to date, it changes nothing.
 func Provision(ctx workflow.Context, in ProvisionInput) (ProvisionResult, error) {
 	o, err := begin(ctx)
 	if err != nil {
@@ -43,37 +48,40 @@ type provision struct {
 
 func (p *provision) run(in ProvisionInput) error {
 	err := p.step("preflight", func() (string, error) {
-		err := p.call(act.Preflight, activities.PreflightInput{Digest: in.Digest}, &p.plan)
+		consent := pipeline.Consent{AllowExposure: in.AllowExposure, DropData: in.DropData}
+		err := p.call(act.Preflight, activities.PreflightInput{Digest: in.Digest, Consent: consent}, &p.plan)
 		return english.Plural(p.plan.Tables, "table", ""), err
 	})
 	if err != nil {
 		return err
 	}
 	p.result.Tables = p.plan.Tables
-	if err := p.create("pg-init", act.InitSource, "statement", "run"); err != nil {
+	if err := p.create("pg-init", act.InitSource, p.plan, "statement", "run"); err != nil {
 		return err
 	}
-	if err := p.create("ch-init", act.InitClickHouse, "table", "created"); err != nil {
+	if err := p.create("ch-init", act.InitClickHouse, p.plan, "table", "created"); err != nil {
 		return err
 	}
-	if err := p.create("topics", act.CreateTopics, "topic", "created"); err != nil {
+	if err := p.create("topics", act.CreateTopics, p.plan, "topic", "created"); err != nil {
 		return err
 	}
-	if err := p.call(act.ActivatePlan, p.plan, nil); err != nil {
+	p.result.Snapshot, err = p.snapshot(pipeline.Scope{Due: true}, func() error {
+		if err := p.call(act.ActivatePlan, p.plan, nil); err != nil {
+			return err
+		}
+		// The consumers start before the connector, so that they keep up with its snapshot.
+		return p.simpleStep("pipeline", act.StartPipeline, activities.None{})
+	})
+	if err != nil {
 		return err
 	}
-	// The consumers start before the connector, so that they keep up with its snapshot.
-	if err := p.simpleStep("pipeline", act.StartPipeline, activities.None{}); err != nil {
-		return err
-	}
-	p.result.Snapshot, err = p.snapshot(pipeline.Scope{Due: true})
-	return err
+	return p.create("schedules", act.SetSchedules, activities.None{}, "schedule", "set")
 }
 
-func (p *provision) create(name string, activity any, noun, verb string) error {
+func (p *provision) create(name string, activity, input any, noun, verb string) error {
 	return p.step(name, func() (string, error) {
 		var changed activities.Changed
-		if err := p.call(activity, p.plan, &changed); err != nil || changed.Count == 0 {
+		if err := p.call(activity, input, &changed); err != nil || changed.Count == 0 {
 			return "unchanged", err
 		}
 		return fmt.Sprintf("%s %s", english.Plural(changed.Count, noun, ""), verb), nil

@@ -23,9 +23,24 @@ const snapshotAttempts = 5
 
 // snapshot is the one way that a table is loaded, the first time or any other.
 // However it ends, it leaves one connector and one slot, or none if there never were any.
-func (o *operation) snapshot(scope pipeline.Scope) (SnapshotSummary, error) {
+func (o *operation) snapshot(scope pipeline.Scope, prepare func() error) (SnapshotSummary, error) {
 	var summary SnapshotSummary
-	err := o.finally(o.attemptSnapshots(scope, &summary), act.Settle)
+	err := prepare()
+	if err == nil {
+		err = o.attemptSnapshots(scope, &summary)
+	}
+	if err = o.finally(err, act.Settle); err != nil {
+		return summary, err
+	}
+	err = o.step("old values", func() (string, error) {
+		var cleansed activities.Tables
+		if err := o.call(act.Cleanse, activities.None{}, &cleansed); err != nil {
+			return "", o.finally(err, act.Settle)
+		} else if len(cleansed.Names) == 0 {
+			return "none to erase", nil
+		}
+		return "erased from " + strings.Join(cleansed.Names, ", "), nil
+	})
 	if err != nil || summary.Epoch == 0 {
 		return summary, err
 	}

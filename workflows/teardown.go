@@ -25,6 +25,9 @@ func Teardown(ctx workflow.Context, in TeardownInput) (TeardownResult, error) {
 		return TeardownResult{}, err
 	}
 	err = o.inTurn(func() error {
+		if err := o.simpleStep("schedules", act.RemoveSchedules, activities.None{}); err != nil {
+			return err
+		}
 		if err := o.simpleStep("pipeline", act.StopPipeline, activities.None{}); err != nil {
 			return err
 		}

@@ -81,7 +81,7 @@ func routes(h *handlers, known tokens) http.Handler {
 	open := http.NewServeMux()
 	open.Handle("/", known.require(mux))
 	open.Handle("GET /openapi.json", mux)
-	open.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok\n")) })
+	h.watching(open)
 	return open
 }
 

@@ -82,8 +82,8 @@ func (a *app) root() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Set up:", []*cobra.Command{a.workerCommand(), a.provisionCommand(), a.maskCommand(), a.teardownCommand()}},
-		{"Operate:", []*cobra.Command{a.statusCommand(), a.pauseCommand(), a.resumeCommand(), a.backfillCommand()}},
+		{"Set up:", []*cobra.Command{a.workerCommand(), a.planCommand(), a.provisionCommand(), a.maskCommand(), a.teardownCommand()}},
+		{"Operate:", []*cobra.Command{a.statusCommand(), a.pauseCommand(), a.resumeCommand(), a.backfillCommand(), a.verifyCommand(), a.compactCommand()}},
 		{"Privacy:", []*cobra.Command{a.forgetCommand(), a.requestsCommand(), a.receiptCommand(), a.exportCommand(), a.auditCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

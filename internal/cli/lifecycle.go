@@ -30,30 +30,42 @@ func (a *app) workerCommand() *cobra.Command {
 	}
 }
 
-func (a *app) provisionCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "provision",
-		Short: "Set the pipeline up, and wait until the source's rows are in ClickHouse",
-		Long: "Set the pipeline up as the policy says, and wait until the source's rows are in ClickHouse.\n" +
-			"It needs a running worker with the same policy. A second run changes nothing.",
-		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, args []string) error {
-			// A mistake in the policy is reported even when no server is set up.
-			if _, err := anonymizer.LoadPolicy(a.config.Policy); err != nil {
-				return err
-			}
-			return a.withPipeline(a.provision)(command, args)
-		},
+// withPolicy is withPipeline for a command that reads the policy. A mistake in
+// that is reported even when no server is set up.
+func (a *app) withPolicy(work func(context.Context, *pipeline.Pipeline) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		if _, err := anonymizer.LoadPolicy(a.config.Policy); err != nil {
+			return err
+		}
+		return a.withPipeline(work)(command, args)
 	}
 }
 
-func (a *app) provision(ctx context.Context, p *pipeline.Pipeline) error {
+func (a *app) provisionCommand() *cobra.Command {
+	var consent pipeline.Consent
+	command := &cobra.Command{
+		Use:   "provision",
+		Short: "Set the pipeline up, or apply a change, and wait until the source's rows are in ClickHouse",
+		Long: "Set the pipeline up as the policy says, or apply what `lethe plan` shows, and wait until the source's rows are in ClickHouse.\n" +
+			"It needs a running worker with the same policy. A second run changes nothing.",
+		Args: cobra.NoArgs,
+		RunE: a.withPolicy(func(ctx context.Context, p *pipeline.Pipeline) error { return a.provision(ctx, p, consent) }),
+	}
+	command.Flags().BoolVar(&consent.AllowExposure, "allow-exposure", false, "apply a change that reveals more than before")
+	command.Flags().BoolVar(&consent.DropData, "drop-data", false, "drop the ClickHouse tables that have left the policy")
+	return command
+}
+
+func (a *app) provision(ctx context.Context, p *pipeline.Pipeline, consent pipeline.Consent) error {
 	proposal, err := p.Check(ctx)
 	if err != nil {
 		return err
 	}
+	if err := consent.Check(proposal.Changes); err != nil {
+		return err
+	}
 	err = a.runWorkflow(ctx, nil, func(s *starter.Starter) (*starter.Run, error) {
-		return s.Provision(ctx, workflows.ProvisionInput{Digest: p.Digest(proposal.Plan)})
+		return s.Provision(ctx, workflows.ProvisionInput{Digest: p.Digest(proposal.Plan), AllowExposure: consent.AllowExposure, DropData: consent.DropData})
 	})
 	if err != nil {
 		return err
@@ -107,6 +119,8 @@ func (a *app) teardownCommand() *cobra.Command {
 			err := a.runWorkflow(ctx, nil, func(s *starter.Starter) (*starter.Run, error) { return s.Teardown(ctx, in) })
 			if err == nil {
 				a.say("Pipeline %s is torn down. %s", p.Config.Name, data)
+			} else if ctx.Err() != nil {
+				a.warn("The teardown is not complete, and a slot that is left holds WAL. Run it again.")
 			}
 			return err
 		}),

@@ -78,11 +78,14 @@ func (a *app) printStatus(r *status.Report) {
 		a.say("Requests to forget: %d pending, the oldest due on %s. %s", f.Pending, f.Deadline.Format(time.DateOnly), f.Reason)
 	}
 
-	rows := []string{"TABLE\tTO MASK\tTO INSERT\tQUARANTINED\tWITHHELD COLUMNS"}
+	rows := []string{"TABLE\tTO MASK\tTO INSERT\tBEHIND BY\tQUARANTINED\tWITHHELD COLUMNS"}
 	for _, t := range r.Tables {
-		rows = append(rows, fmt.Sprintf("%s\t%d\t%d\t%d\t%s", t.Name, t.RawLag, t.CleanLag, t.Quarantined, strings.Join(t.Withheld, ", ")))
+		rows = append(rows, fmt.Sprintf("%s\t%d\t%d\t%.1fs\t%d\t%s", t.Name, t.RawLag, t.CleanLag, t.LagSeconds, t.Quarantined, strings.Join(t.Withheld, ", ")))
 	}
 	a.table(rows...)
+	if slices.ContainsFunc(r.Tables, func(t status.Table) bool { return len(t.Withheld) > 0 }) {
+		a.say("New columns are withheld until `lethe provision` adds them.")
+	}
 	a.printMembers(r.Members)
 	if len(r.Quarantine) > 0 {
 		rows = []string{"QUARANTINED\tLATEST\tREASON"}
@@ -94,8 +97,8 @@ func (a *app) printStatus(r *status.Report) {
 	if len(r.Problems) > 0 {
 		a.say("\nProblems:")
 	}
-	for _, problem := range r.Problems {
-		a.say("- %v", problem)
+	for _, problem := range r.Problems.Lines() {
+		a.say("- %s", problem)
 	}
 }
 

@@ -3,9 +3,11 @@ package forget
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/lethe-cdc/lethe/internal/denylist"
+	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/kafka"
 	"github.com/lethe-cdc/lethe/internal/ledger"
 	"github.com/lethe-cdc/lethe/internal/receipt"
@@ -42,6 +44,11 @@ func (s *Service) seeds(ctx context.Context) (map[string]owners, error) {
 // EraseClickHouse removes the people's rows from ClickHouse's files. It comes
 // before Kafka, which takes longer, and Conclude repeats it.
 func (s *Service) EraseClickHouse(ctx context.Context) error {
+	if tables, err := s.Warehouse.Rebuilding(ctx, s.linked()); err != nil {
+		return err
+	} else if len(tables) > 0 {
+		return fault.New("finish it with `lethe provision`", "a rebuild of %s was interrupted, and ClickHouse still keeps the old rows for readers", strings.Join(tables, ", "))
+	}
 	if err := s.Ledger.ClaimSeeds(ctx); err != nil {
 		return err
 	}

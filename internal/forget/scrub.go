@@ -8,17 +8,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/lethe-cdc/lethe/internal/denylist"
+	"github.com/lethe-cdc/lethe/internal/kafka"
 	"github.com/lethe-cdc/lethe/internal/ledger"
 	"github.com/lethe-cdc/lethe/internal/progress"
 	"github.com/lethe-cdc/lethe/internal/receipt"
 )
-
-// place is where compaction looks for a record's successors.
-type place struct {
-	topic     string
-	partition int32
-	key       string
-}
 
 // A survey is what one reading of the clean topics found of the people.
 type survey struct {
@@ -26,7 +20,7 @@ type survey struct {
 	counts  map[denylist.Token]map[string]int64
 	records int
 	// live holds the places whose last word on the row is that it is theirs.
-	live map[place]bool
+	live map[kafka.Place]bool
 }
 
 const scrubAttempts = 5
@@ -60,15 +54,17 @@ func (s *Service) ScrubCleanTopics(ctx context.Context) (Evidence, error) {
 		if err := s.tally(ctx, receipt.CleanTopics, found.counts); err != nil {
 			return Evidence{}, err
 		}
-		var tombstones []*kgo.Record
-		for p := range found.live {
-			tombstones = append(tombstones, &kgo.Record{Topic: p.topic, Partition: p.partition, Key: []byte(p.key)})
+		writer := s.Kafka.NewWriter()
+		for place := range found.live {
+			if err := writer.Write(ctx, place.Tombstone()); err != nil {
+				return Evidence{}, err
+			}
 		}
-		if err := s.Kafka.Produce(ctx, tombstones...); err != nil {
+		if err := writer.Flush(ctx); err != nil {
 			return Evidence{}, err
 		}
 		// Even with nothing found, tombstones from before a crash may hold the keys.
-		if err := s.Kafka.Compact(ctx, topics, s.Config.TombstoneGrace, s.Config.StallTimeout); err != nil {
+		if err := s.Kafka.Compact(ctx, topics, s.Config.TombstoneGrace); err != nil {
 			return Evidence{}, err
 		}
 		// An aborted transaction's records are on the disk too.
@@ -85,7 +81,7 @@ func (s *Service) ScrubCleanTopics(ctx context.Context) (Evidence, error) {
 
 func (s *Service) survey(ctx context.Context, topics []string, judges map[string][]*judge, isolation kgo.IsolationLevel) (survey, Evidence, error) {
 	progress.Note(ctx, "reading the clean topics")
-	found := survey{counts: map[denylist.Token]map[string]int64{}, live: map[place]bool{}}
+	found := survey{counts: map[denylist.Token]map[string]int64{}, live: map[kafka.Place]bool{}}
 	ends, err := s.Kafka.ScanAll(ctx, topics, isolation, func(r *kgo.Record) error {
 		var people []denylist.Token
 		silent := r.Value != nil
@@ -97,12 +93,12 @@ func (s *Service) survey(ctx context.Context, topics []string, judges map[string
 		}
 		if len(people) == 0 {
 			if !silent && len(found.live) > 0 {
-				delete(found.live, place{r.Topic, r.Partition, string(r.Key)})
+				delete(found.live, kafka.PlaceOf(r))
 			}
 			return nil
 		}
 		found.records++
-		found.live[place{r.Topic, r.Partition, string(r.Key)}] = true
+		found.live[kafka.PlaceOf(r)] = true
 		for _, person := range people {
 			if found.counts[person] == nil {
 				found.counts[person] = map[string]int64{}

@@ -29,7 +29,7 @@ func (c *Cluster) mark(ctx context.Context, partitions []partition, name string)
 	for i, p := range partitions {
 		markers[i] = &kgo.Record{Topic: p.Topic, Partition: p.Partition, Key: []byte(`{"_lethe":"` + name + `"}`)}
 	}
-	err := c.Produce(ctx, markers...)
+	err := (&Writer{c, markers}).Flush(ctx)
 	landed := Offsets{}
 	for _, m := range markers {
 		landed.Set(m.Topic, m.Partition, m.Offset)
@@ -39,12 +39,11 @@ func (c *Cluster) mark(ctx context.Context, partitions []partition, name string)
 
 // Compact drives the compaction of topics to its end: on every replica, whatever
 // a record written before the call supersedes is gone from the files, and so is
-// every tombstone, once it has been readable for grace. After stall, its note
-// says that the cleaner has stalled.
+// every tombstone, once it has been readable for grace.
 //
 // It follows a tombstone of its own. The cleaner works in offset order, so when
 // that one has gone, so have all before it.
-func (c *Cluster) Compact(ctx context.Context, topics []string, grace, stall time.Duration) error {
+func (c *Cluster) Compact(ctx context.Context, topics []string, grace time.Duration) error {
 	waiting, err := c.partitions(ctx, topics)
 	if err != nil || len(waiting) == 0 {
 		return err
@@ -63,11 +62,7 @@ func (c *Cluster) Compact(ctx context.Context, topics []string, grace, stall tim
 		return err
 	}
 	for len(waiting) > 0 {
-		if waited := time.Since(began); waited > stall {
-			progress.Note(ctx, "Kafka's compaction has stalled on %s, for %s; see the brokers' log cleaner", waiting[0], waited.Round(time.Second))
-		} else {
-			progress.Note(ctx, "waiting for Kafka to compact %d partitions", len(waiting))
-		}
+		progress.Note(ctx, "waiting for Kafka to compact %d partitions, among them %s", len(waiting), waiting[0])
 		// A slow cleaner must not be buried under thousands of tiny segments.
 		if segment < time.Minute && time.Since(began) > 40*segment {
 			segment *= 2
@@ -97,7 +92,7 @@ func (c *Cluster) Compact(ctx context.Context, topics []string, grace, stall tim
 	return c.awaitUnlink(ctx, topics)
 }
 
-// Relax undoes the settings of Compact and Purge, which are too costly to keep.
+// Relax undoes the settings of Compact, which are too costly to keep.
 func (c *Cluster) Relax(ctx context.Context, topics []string) error {
 	return c.Configure(ctx, topics, map[string]string{
 		"segment.ms": "", "min.cleanable.dirty.ratio": "", "min.compaction.lag.ms": "", "delete.retention.ms": "",
@@ -108,6 +103,8 @@ func (c *Cluster) Relax(ctx context.Context, topics []string) error {
 type Trimmer struct {
 	// Group is the consumer group that must have read them.
 	Group string
+	// Segment is the topics' usual segment.ms.
+	Segment time.Duration
 	// Announce is told the new start offsets first, so that the gap is known to be Lethe's own.
 	Announce func(context.Context, Offsets) error
 }
@@ -148,7 +145,7 @@ func (c *Cluster) Purge(ctx context.Context, topics []string, trimmer Trimmer) (
 	if err := c.Trim(ctx, markers, trimmer); err != nil {
 		return nil, err
 	}
-	if err := c.Relax(ctx, topics); err != nil {
+	if err := c.Configure(ctx, topics, map[string]string{"segment.ms": millis(trimmer.Segment)}); err != nil {
 		return nil, err
 	}
 	for i, p := range partitions {

@@ -63,13 +63,13 @@ func Consume(ctx context.Context, client *kgo.Client, limit int, handle Batch) e
 	return ctx.Err()
 }
 
-// Report tells the tracker in ctx of a batch, and of what the client has committed.
-func Report(ctx context.Context, client *kgo.Client, batch progress.Counts) {
+// CommittedBy returns what a group member has committed, or found committed when it was given a partition.
+func CommittedBy(client *kgo.Client) Offsets {
 	offsets := Offsets{}
 	for topic, partitions := range client.CommittedOffsets() {
 		for partition, at := range partitions {
 			offsets.Set(topic, partition, at.Offset)
 		}
 	}
-	progress.Consumed(ctx, offsets, batch)
+	return offsets
 }

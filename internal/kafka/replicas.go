@@ -68,6 +68,12 @@ func (c *Cluster) fetch(ctx context.Context, p partition, broker int32, offset i
 	return answer, wrap(operation, kerr.ErrorForCode(answer.ErrorCode))
 }
 
+// records decodes what fetch returned, from offset on.
+func (p partition) records(answer *kmsg.FetchResponseTopicPartition, offset int64) kgo.FetchPartition {
+	read, _ := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{Offset: offset, Topic: p.Topic, Partition: p.Partition}, answer, kgo.DefaultDecompressor(), nil)
+	return read
+}
+
 // holds reports whether any replica may still have the record at an offset.
 func (c *Cluster) holds(ctx context.Context, p partition, offset int64) (bool, error) {
 	for _, broker := range p.Replicas {
@@ -75,7 +81,7 @@ func (c *Cluster) holds(ctx context.Context, p partition, offset int64) (bool, e
 		if err != nil {
 			return true, err
 		}
-		read, _ := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{Offset: offset, Topic: p.Topic, Partition: p.Partition}, answer, kgo.DefaultDecompressor(), nil)
+		read := p.records(answer, offset)
 		if read.Err != nil || answer.HighWatermark <= offset || len(read.Records) > 0 && read.Records[0].Offset == offset {
 			return true, wrap("read "+p.String(), read.Err)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strconv"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -18,11 +19,11 @@ type Topic struct {
 	Config     map[string]string
 }
 
-// RawTopic describes a topic of Debezium's. Old or replayed timestamps would
-// delay the rolling and expiry of its segments, so the broker stamps its own.
-func RawTopic(name string, partitions int) Topic {
+// newTopic has what all of Lethe's topics share. Old or replayed timestamps would
+// delay the rolling and expiry of segments, so the broker stamps its own.
+func newTopic(name string, partitions int, policy string) Topic {
 	return Topic{name, partitions, map[string]string{
-		"cleanup.policy":         "delete",
+		"cleanup.policy":         policy,
 		"message.timestamp.type": "LogAppendTime",
 		// How long a segment's file outlives the segment. The default is a minute.
 		"file.delete.delay.ms": "500",
@@ -30,14 +31,45 @@ func RawTopic(name string, partitions int) Topic {
 	}}
 }
 
-// CleanTopic describes a topic that keeps the last record of each row.
-func CleanTopic(name string, partitions int) Topic {
-	topic := RawTopic(name, partitions)
-	topic.Config["cleanup.policy"] = "compact"
+// RawTopic describes a topic of Debezium's, whose segments each span a time.
+func RawTopic(name string, partitions int, segment time.Duration) Topic {
+	topic := newTopic(name, partitions, "delete")
+	topic.Config["segment.ms"] = millis(segment)
 	return topic
 }
 
-// CreateTopics creates the topics that do not exist, and returns how many those were.
+// CleanTopic describes a topic that keeps the last record of each row, for ever or for a time.
+func CleanTopic(name string, partitions int, retention time.Duration) Topic {
+	if retention == 0 {
+		return newTopic(name, partitions, "compact")
+	}
+	topic := newTopic(name, partitions, "compact,delete")
+	topic.Config["retention.ms"] = millis(retention)
+	return topic
+}
+
+// Shape is what tells a topic from one that was recreated or repartitioned.
+type Shape struct {
+	ID         string
+	Partitions int
+}
+
+// Shapes returns the shapes of those of the topics that exist.
+func (c *Cluster) Shapes(ctx context.Context, topics []string) (map[string]Shape, error) {
+	details, err := c.admin.ListTopics(ctx, topics...)
+	shapes := map[string]Shape{}
+	for name, topic := range details {
+		if topic.Err == nil {
+			shapes[name] = Shape{topic.ID.String(), len(topic.Partitions)}
+		} else if !errors.Is(topic.Err, kerr.UnknownTopicOrPartition) {
+			err = topic.Err
+		}
+	}
+	return shapes, wrap("describe topics", err)
+}
+
+// CreateTopics creates the topics that do not exist, and returns how many those
+// were. It brings the configs of the others up to date.
 func (c *Cluster) CreateTopics(ctx context.Context, topics []Topic) (created int, err error) {
 	var names []string
 	for _, t := range topics {
@@ -51,6 +83,9 @@ func (c *Cluster) CreateTopics(ctx context.Context, topics []Topic) (created int
 		case err == nil:
 			created++
 		case errors.Is(err, kerr.TopicAlreadyExists):
+			if err := c.Configure(ctx, []string{t.Name}, t.Config); err != nil {
+				return created, err
+			}
 		case refused && !refusal.Retriable:
 			return created, fault.New("mend that in Kafka, then provision again", "create topic %s: %s %s", t.Name, refusal.Message, response.ErrMessage)
 		default:

@@ -63,7 +63,7 @@ func (l *Ledger) queueEntries(batch *pgx.Batch, entries []Entry) {
 		batch.Queue(`
 			INSERT INTO denylist AS d (pipeline, token, subject, subject_table, table_name, scheme, version, sealed_key, claimed)
 			SELECT $1, $2, subject, $4, $5, $6, list_version, $7, $8 FROM pipelines, (
-				SELECT subject FROM denylist WHERE pipeline = $1 AND token = $3 UNION SELECT $2 WHERE $2::bytea = $3
+				SELECT subject FROM denylist WHERE pipeline = $1 AND token = $3 UNION SELECT $2 WHERE $2::bytea = $3 AND $4::text = $5
 			) owners WHERE name = $1
 			ON CONFLICT (pipeline, token, subject) DO UPDATE
 			SET sealed_key = coalesce(excluded.sealed_key, d.sealed_key), claimed = d.claimed OR excluded.claimed`,
@@ -155,11 +155,13 @@ func (l *Ledger) NeedScrub(ctx context.Context) error {
 	return l.exec(ctx, "record the erasure", `UPDATE pipelines SET scrub_due = true WHERE name = $1`)
 }
 
-// FinishSeeds wipes the keys of the claimed entries, which leaves only their tokens.
+// FinishSeeds wipes the keys of the claimed entries, which leaves only their
+// tokens, and the keys that verifications have listed.
 func (l *Ledger) FinishSeeds(ctx context.Context) error {
 	return l.transact(ctx, "finish the erasure", func(tx pgx.Tx) error {
 		batch := &pgx.Batch{}
 		batch.Queue(`UPDATE pipelines SET scrub_due = false WHERE name = $1`, l.pipeline)
+		batch.Queue(`UPDATE verifications SET sealed = NULL WHERE pipeline = $1`, l.pipeline)
 		batch.Queue(`UPDATE denylist SET sealed_key = NULL, claimed = false WHERE pipeline = $1 AND sealed_key IS NOT NULL AND claimed`, l.pipeline)
 		return tx.SendBatch(ctx, batch).Close()
 	})
@@ -175,7 +177,7 @@ func (l *Ledger) Lift(ctx context.Context, subjects []denylist.Token, event Even
 		batch.Queue(`DELETE FROM denylist WHERE pipeline = $1 AND subject = ANY($2)`, l.pipeline, tokens)
 		batch.Queue(`UPDATE requests SET `+closing+`, stage = 'lifted' WHERE pipeline = $1 AND closed_at IS NULL AND subjects && $2`, l.pipeline, tokens)
 		batch.Queue(recordEvent, l.pipeline, event.Action, event.Actor, event.Table, tokens, event.Reason)
-		batch.Queue(markDue, l.pipeline, tables, "a person's suppression was lifted", nil, true)
+		batch.Queue(markDue, l.pipeline, tables, "a person's suppression was lifted", nil, true, false)
 		return tx.SendBatch(ctx, batch).Close()
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -134,6 +135,15 @@ type State struct {
 	ListVersion, ListResets int64
 	// ScrubDue says that an erasure has found rows, and has yet to clear them from the clean topics.
 	ScrubDue bool
+	// SlotPosition is where the watcher last saw the slot, and SlotStill for how long it has been there.
+	SlotPosition int64
+	SlotStill    time.Duration
+}
+
+// Outdates reports whether a consumer that started under an earlier state must
+// start again. A new epoch may come with recreated or repartitioned topics.
+func (s State) Outdates(earlier State) bool {
+	return s.PlanVersion != earlier.PlanVersion || s.Epoch != earlier.Epoch
 }
 
 // State reads the pipeline's row. It fails if the secret is not the pipeline's.
@@ -142,10 +152,10 @@ func (l *Ledger) State(ctx context.Context) (State, error) {
 	var check string
 	err := l.pool.QueryRow(ctx, `
 		SELECT secret_check, plan_version, epoch, stream, stream_epoch, holder_kind, holder_workflow, holder_run,
-			list_version, list_resets, scrub_due
+			list_version, list_resets, scrub_due, slot_position, now() - slot_moved_at
 		FROM pipelines WHERE name = $1`, l.pipeline).
 		Scan(&check, &s.PlanVersion, &s.Epoch, &s.Stream, &s.StreamEpoch, &s.Holder.Kind, &s.Holder.Workflow, &s.Holder.Run,
-			&s.ListVersion, &s.ListResets, &s.ScrubDue)
+			&s.ListVersion, &s.ListResets, &s.ScrubDue, &s.SlotPosition, &s.SlotStill)
 	switch {
 	case errors.Is(err, pgx.ErrNoRows) || pgdb.Is(err, undefinedTable):
 		return State{}, nil

@@ -27,19 +27,32 @@ func (l *Ledger) SavePlan(ctx context.Context, plan *schema.Plan, salt string) (
 		SELECT version FROM same UNION ALL SELECT version FROM added`, plan)
 }
 
-// Activate puts a stored plan in force. due gives the reason for each table
-// that the plan needs a snapshot of.
-func (l *Ledger) Activate(ctx context.Context, version int64, tables []string, due map[string]string) error {
+// Activate puts a stored plan, which has these tables, in force. For the altered
+// ones, events from before the epoch floor no longer count.
+func (l *Ledger) Activate(ctx context.Context, version int64, tables, altered []string, floor int) error {
 	return l.transact(ctx, "activate the plan", func(tx pgx.Tx) error {
 		batch := &pgx.Batch{}
 		batch.Queue(`UPDATE pipelines SET plan_version = $2 WHERE name = $1`, l.pipeline, version)
-		batch.Queue(`DELETE FROM snapshots WHERE pipeline = $1 AND table_name <> ALL($2)`, l.pipeline, tables)
-		batch.Queue(`DELETE FROM quarantine WHERE pipeline = $1 AND table_name <> ALL($2)`, l.pipeline, tables)
-		for table, reason := range due {
-			batch.Queue(markDue, l.pipeline, []string{table}, reason, nil, false)
+		batch.Queue(`UPDATE plans SET activated = true WHERE pipeline = $1 AND version = $2`, l.pipeline, version)
+		for _, table := range []string{"snapshots", "quarantine", "verifications"} {
+			batch.Queue(`DELETE FROM `+table+` WHERE pipeline = $1 AND table_name <> ALL($2)`, l.pipeline, tables)
 		}
+		batch.Queue(`UPDATE snapshots SET epoch = greatest(epoch, $3) WHERE pipeline = $1 AND table_name = ANY($2)`, l.pipeline, altered, floor)
 		return tx.SendBatch(ctx, batch).Close()
 	})
+}
+
+// LastActivated returns the plan that was last in force, or an empty one.
+func (l *Ledger) LastActivated(ctx context.Context) (*schema.Plan, error) {
+	plans, err := query(ctx, l, "read the plans", pgx.RowTo[*schema.Plan], `SELECT plan FROM plans WHERE pipeline = $1 AND activated ORDER BY version DESC LIMIT 1`)
+	return append(plans, &schema.Plan{})[0], err
+}
+
+// SupersedePlans records that whatever the plans before the one in force had, and it lacks, is gone.
+func (l *Ledger) SupersedePlans(ctx context.Context) error {
+	return l.exec(ctx, "supersede the plans", `
+		UPDATE plans SET retired = true, superseded = true
+		WHERE pipeline = $1 AND NOT superseded AND version < (SELECT plan_version FROM pipelines WHERE name = $1)`)
 }
 
 // Plan returns a stored plan.
@@ -63,14 +76,14 @@ func (l *Ledger) Current(ctx context.Context) (*schema.Plan, State, error) {
 // StoredPlan is a plan from the ledger's history.
 type StoredPlan struct {
 	Plan *schema.Plan
-	// Retired says that Teardown has removed its topics.
-	Retired bool
+	// Retired says that its topics are gone, or another plan's now. Superseded says so of its tables too.
+	Retired, Superseded bool
 }
 
 // Plans returns every plan of the pipeline, oldest first. Together they name
 // all that it may have created.
 func (l *Ledger) Plans(ctx context.Context) ([]StoredPlan, error) {
-	return query(ctx, l, "read the plans", pgx.RowToStructByPos[StoredPlan], `SELECT plan, retired FROM plans WHERE pipeline = $1 ORDER BY version`)
+	return query(ctx, l, "read the plans", pgx.RowToStructByPos[StoredPlan], `SELECT plan, retired, superseded FROM plans WHERE pipeline = $1 ORDER BY version`)
 }
 
 // LivePlans returns the plans of all pipelines that still have their topics.
@@ -105,8 +118,9 @@ func (l *Ledger) Salts(ctx context.Context) (map[string]string, error) {
 // epoch stays, so that a later pipeline of the same name supersedes its rows.
 func (l *Ledger) Deactivate(ctx context.Context) error {
 	return l.exec(ctx, "deactivate the plan", `
-		WITH a AS (DELETE FROM snapshots WHERE pipeline = $1), b AS (DELETE FROM quarantine WHERE pipeline = $1),
-			c AS (DELETE FROM trims WHERE pipeline = $1)
+		WITH a AS (UPDATE snapshots SET due = '', automatic = false WHERE pipeline = $1), b AS (DELETE FROM quarantine WHERE pipeline = $1),
+			c AS (DELETE FROM trims WHERE pipeline = $1), d AS (DELETE FROM topics WHERE pipeline = $1),
+			e AS (DELETE FROM verifications WHERE pipeline = $1)
 		UPDATE pipelines SET plan_version = 0, stream = 0, stream_epoch = 0 WHERE name = $1`)
 }
 

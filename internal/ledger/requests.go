@@ -220,9 +220,13 @@ func (l *Ledger) Update(ctx context.Context, requests []Request, entries []Entry
 // is being done and why it is not done. An empty step leaves theirs as it is.
 func (l *Ledger) Explain(ctx context.Context, step, reason string) error {
 	return l.exec(ctx, "update requests", `
-		UPDATE requests SET step = CASE WHEN stage = 'erasing' AND $2 <> '' THEN $2 ELSE step END, reason = $3
+		UPDATE requests SET step = CASE WHEN stage = 'erasing' AND $2 <> '' THEN $2 ELSE step END, reason = $3,
+			step_at = CASE WHEN $2 NOT IN ('', step) THEN now() ELSE step_at END
 		WHERE pipeline = $1 AND closed_at IS NULL AND stage <> 'blocked'`, step, reason)
 }
+
+// StepCleanTopics is the step at which a request waits for Kafka's compaction.
+const StepCleanTopics = "clean topics"
 
 // Backlog is the forgetting that has yet to be done.
 type Backlog struct {
@@ -232,6 +236,8 @@ type Backlog struct {
 	Oldest *time.Time
 	// Reason is why one of them is not done, if any has a reason.
 	Reason string
+	// Compacting is how long one of them has been at the step StepCleanTopics.
+	Compacting time.Duration
 	// Leftovers says that rows of forgotten people may have slipped in, and await a follow-up.
 	Leftovers bool
 	// Forgotten says that anyone is on the denylist.
@@ -245,6 +251,7 @@ func (b Backlog) Any() bool { return b.Open > 0 || b.Leftovers }
 func (l *Ledger) Backlog(ctx context.Context) (Backlog, error) {
 	return queryOne(ctx, l, "read requests", pgx.RowToStructByPos[Backlog], `
 		SELECT count(*), count(*) FILTER (WHERE stage = 'blocked'), min(created_at), coalesce(max(nullif(refusal, '')), max(reason), ''),
+			coalesce(max(now() - step_at) FILTER (WHERE stage = 'erasing' AND step = $2), '0'),
 			EXISTS (SELECT FROM denylist WHERE pipeline = $1 AND sealed_key IS NOT NULL), EXISTS (SELECT FROM denylist WHERE pipeline = $1)
-		FROM requests WHERE pipeline = $1 AND closed_at IS NULL`)
+		FROM requests WHERE pipeline = $1 AND closed_at IS NULL`, StepCleanTopics)
 }

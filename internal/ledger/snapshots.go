@@ -21,7 +21,7 @@ func (l *Ledger) RaiseEpoch(ctx context.Context, seen int) (int, error) {
 
 // SetStream records which connector streams, and the epoch that it stamps.
 func (l *Ledger) SetStream(ctx context.Context, stream, epoch int) error {
-	return l.exec(ctx, "record the stream", `UPDATE pipelines SET stream = $2, stream_epoch = $3 WHERE name = $1`, stream, epoch)
+	return l.exec(ctx, "record the stream", `UPDATE pipelines SET stream = $2, stream_epoch = $3, slot_moved_at = now() WHERE name = $1`, stream, epoch)
 }
 
 // Snapshot is where a table stands with its snapshots.
@@ -33,12 +33,14 @@ type Snapshot struct {
 	Due string
 	// Automatic says that the pipeline should start that snapshot by itself.
 	Automatic bool
+	// Erase says that the records of earlier epochs have yet to leave the disks.
+	Erase bool
 }
 
 // Snapshots returns the standing of each table of the plan in force.
 func (l *Ledger) Snapshots(ctx context.Context) (map[string]Snapshot, error) {
 	list, err := query(ctx, l, "read the snapshots", pgx.RowToStructByPos[Snapshot],
-		`SELECT table_name, epoch, due, automatic FROM snapshots WHERE pipeline = $1`)
+		`SELECT table_name, epoch, due, automatic, erase FROM snapshots WHERE pipeline = $1`)
 	byTable := map[string]Snapshot{}
 	for _, s := range list {
 		byTable[s.Table] = s
@@ -47,12 +49,13 @@ func (l *Ledger) Snapshots(ctx context.Context) (map[string]Snapshot, error) {
 }
 
 // markDue takes tables, a reason, an epoch or NULL for the present one, and
-// whether the snapshot is automatic.
+// whether the snapshot is automatic and is to erase.
 const markDue = `
-	INSERT INTO snapshots AS s (pipeline, table_name, due, due_epoch, automatic)
-	SELECT name, unnest($2::text[]), $3, coalesce($4, epoch), $5 FROM pipelines WHERE name = $1
+	INSERT INTO snapshots AS s (pipeline, table_name, due, due_epoch, automatic, erase)
+	SELECT name, unnest($2::text[]), $3, coalesce($4, epoch), $5, $6 FROM pipelines WHERE name = $1
 	ON CONFLICT (pipeline, table_name) DO UPDATE
-	SET due = excluded.due, due_epoch = greatest(s.due_epoch, excluded.due_epoch), automatic = s.automatic OR excluded.automatic
+	SET due = excluded.due, due_epoch = greatest(s.due_epoch, excluded.due_epoch), automatic = s.automatic OR excluded.automatic,
+		erase = s.erase OR excluded.erase
 	WHERE excluded.due_epoch >= s.epoch`
 
 // Need is a reason to snapshot some tables again.
@@ -64,11 +67,13 @@ type Need struct {
 	Epoch *int
 	// Automatic asks the pipeline to start the snapshot by itself.
 	Automatic bool
+	// Erase asks for the records of earlier epochs to be removed from the disks.
+	Erase bool
 }
 
 // MarkDue records a need, until a snapshot meets it.
 func (l *Ledger) MarkDue(ctx context.Context, need Need) error {
-	return l.exec(ctx, "ask for a snapshot", markDue, need.Tables, need.Reason, need.Epoch, need.Automatic)
+	return l.exec(ctx, "ask for a snapshot", markDue, need.Tables, need.Reason, need.Epoch, need.Automatic, need.Erase)
 }
 
 // ClaimDue records that a snapshot of the tables is being tried. If it fails or
@@ -78,10 +83,29 @@ func (l *Ledger) ClaimDue(ctx context.Context, tables []string) error {
 }
 
 // CompleteSnapshot records that the tables are whole as of an epoch, which
-// meets the needs and clears the quarantine of earlier ones.
-func (l *Ledger) CompleteSnapshot(ctx context.Context, tables []string, epoch int) error {
+// meets the needs and clears the quarantine of earlier ones. The earlier records
+// of the tables in erase are then to be removed from the disks.
+func (l *Ledger) CompleteSnapshot(ctx context.Context, tables []string, epoch int, erase []string) error {
 	return l.exec(ctx, "complete the snapshot", `
-		WITH cleared AS (DELETE FROM quarantine WHERE pipeline = $1 AND table_name = ANY($2) AND epoch < $3)
-		UPDATE snapshots SET epoch = $3, due = CASE WHEN due_epoch < $3 THEN '' ELSE due END, automatic = automatic AND due_epoch >= $3
-		WHERE pipeline = $1 AND table_name = ANY($2)`, tables, epoch)
+		WITH cleared AS (DELETE FROM quarantine WHERE pipeline = $1 AND table_name = ANY($2) AND epoch < $3),
+		outdated AS (DELETE FROM verifications WHERE pipeline = $1 AND table_name = ANY($2))
+		UPDATE snapshots SET epoch = $3, due = CASE WHEN due_epoch < $3 THEN '' ELSE due END, automatic = automatic AND due_epoch >= $3,
+			erase = erase OR table_name = ANY(coalesce($4::text[], '{}'))
+		WHERE pipeline = $1 AND table_name = ANY($2)`, tables, epoch, erase)
+}
+
+// FinishCleanse records that the tables' earlier epochs are gone from the disks.
+// Once no table has any left, it destroys the encryption keys of all but the schemes in use.
+func (l *Ledger) FinishCleanse(ctx context.Context, tables, schemes []string) error {
+	return l.exec(ctx, "finish the erasure of old values", `
+		WITH retired AS (
+			DELETE FROM subject_keys WHERE pipeline = $1 AND scheme <> ALL(coalesce($3::text[], '{}'))
+				AND NOT EXISTS (SELECT FROM snapshots WHERE pipeline = $1 AND erase AND table_name <> ALL($2))
+		)
+		UPDATE snapshots SET erase = false WHERE pipeline = $1 AND table_name = ANY($2)`, tables, schemes)
+}
+
+// SlotSeenAt records the position of the stream's slot, and when that last changed.
+func (l *Ledger) SlotSeenAt(ctx context.Context, position int64) error {
+	return l.exec(ctx, "record the slot's position", `UPDATE pipelines SET slot_position = $2, slot_moved_at = now() WHERE name = $1 AND slot_position <> $2`, position)
 }

@@ -53,5 +53,5 @@ func (p *Pipeline) checkConnector(ctx context.Context, stream int) error {
 
 // Trimmer returns who must agree before raw records are deleted.
 func (p *Pipeline) Trimmer() kafka.Trimmer {
-	return kafka.Trimmer{Group: p.Config.Name.AnonymizerGroup(), Announce: p.Ledger.RecordTrim}
+	return kafka.Trimmer{Group: p.Config.Name.AnonymizerGroup(), Segment: p.TrimInterval(), Announce: p.Ledger.RecordTrim}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/lethe-cdc/lethe/anonymizer"
 	"github.com/lethe-cdc/lethe/connectors"
+	"github.com/lethe-cdc/lethe/internal/change"
 	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/schema"
 )
@@ -18,7 +19,9 @@ const checkTimeout = 10 * time.Second
 // Proposal is the plan that the policy and the source's catalog give now.
 type Proposal struct {
 	Plan *schema.Plan
-	salt string
+	// Changes are what it takes to get there. Only Check fills them in.
+	Changes change.Set
+	salt    string
 }
 
 // Propose reads the policy and resolves it. It changes nothing.
@@ -35,8 +38,12 @@ func (p *Pipeline) Propose(ctx context.Context) (Proposal, error) {
 	if err != nil {
 		return Proposal{}, err
 	}
+	for i, t := range plan.Tables {
+		source := catalog.Table(t.Name)
+		plan.Tables[i].SourceID, plan.Tables[i].SourceKey = source.ID, source.Key
+	}
 	plan.Salt = p.Ledger.Keys.Fingerprint(policy.Salt())
-	return Proposal{plan, policy.Salt()}, nil
+	return Proposal{Plan: plan, salt: policy.Salt()}, nil
 }
 
 // Digest identifies a plan, so that a command and a worker can tell whether
@@ -86,9 +93,12 @@ func (p *Pipeline) Check(ctx context.Context) (Proposal, error) {
 		return proposal, err
 	}
 	if len(problems) == 0 {
-		for _, check := range []func(context.Context, *schema.Plan) error{p.Source.CheckTables, p.checkTopics, p.checkTables} {
+		for _, check := range []func(context.Context, *schema.Plan) error{p.Source.CheckTables, p.checkTopics} {
 			problems.Include(check(ctx, proposal.Plan), "try again")
 		}
+		var err error
+		proposal.Changes, err = p.Changes(ctx, proposal.Plan)
+		problems.Include(err, "try again")
 	}
 	return proposal, problems.Err()
 }
@@ -121,32 +131,5 @@ func (p *Pipeline) checkTopics(ctx context.Context, plan *schema.Plan) error {
 			problems.Add(remedy+", or delete the topic", "topic %s exists, and Lethe did not create it", t.CleanTopic)
 		}
 	}
-	return problems.Err()
-}
-
-// checkTables refuses a plan that does not fit what is already in ClickHouse.
-func (p *Pipeline) checkTables(ctx context.Context, plan *schema.Plan) error {
-	state, err := p.Ledger.State(ctx)
-	if err != nil {
-		return err
-	}
-	const startOver = "run `lethe teardown --drop-data`, then provision again"
-	if state.PlanVersion != 0 {
-		current, err := p.Ledger.Plan(ctx, state.PlanVersion)
-		if err != nil {
-			return err
-		}
-		if p.Digest(current) != p.Digest(plan) {
-			return fault.New(startOver, "the policy or the source's schema has changed since pipeline %s was provisioned", plan.Pipeline)
-		}
-	}
-	layouts, err := p.Warehouse.Layouts(ctx)
-	var problems fault.List
-	for i, t := range plan.Tables {
-		if layout := layouts[t.Target]; layout != nil && !layout.Fits(&plan.Tables[i]) {
-			problems.Add("drop it, or "+startOver, "ClickHouse already has a table %s.%s, with other columns", plan.Pipeline, t.Target)
-		}
-	}
-	problems.Include(err, "try again")
 	return problems.Err()
 }

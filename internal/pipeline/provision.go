@@ -2,6 +2,8 @@ package pipeline
 
 import (
 	"context"
+	"slices"
+	"time"
 
 	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/kafka"
@@ -11,7 +13,7 @@ import (
 
 // Preflight runs Check and stores the plan, not yet in force. If digest is not
 // empty, the plan must be the one that it identifies.
-func (p *Pipeline) Preflight(ctx context.Context, digest string) (version int64, plan *schema.Plan, err error) {
+func (p *Pipeline) Preflight(ctx context.Context, digest string, consent Consent) (version int64, plan *schema.Plan, err error) {
 	proposal, err := p.Check(ctx)
 	if err != nil {
 		return 0, nil, err
@@ -19,6 +21,9 @@ func (p *Pipeline) Preflight(ctx context.Context, digest string) (version int64,
 	if digest != "" && digest != p.Digest(proposal.Plan) {
 		return 0, nil, fault.New("give the worker and the command the same policy, salt and source",
 			"the worker's policy, %s, gives another plan than the one that this command read", p.Config.Policy)
+	}
+	if err := consent.Check(proposal.Changes); err != nil {
+		return 0, nil, err
 	}
 	version, err = p.Ledger.SavePlan(ctx, proposal.Plan, proposal.salt)
 	return version, proposal.Plan, err
@@ -44,32 +49,43 @@ func (p *Pipeline) CreateTables(ctx context.Context, plan *schema.Plan) (int, er
 	return len(need.Tables), p.Warehouse.CreateTables(ctx, plan)
 }
 
-// CreateTopics creates the plan's topics, and returns how many were missing.
-func (p *Pipeline) CreateTopics(ctx context.Context, plan *schema.Plan) (int, error) {
-	var topics []kafka.Topic
-	for _, t := range plan.Tables {
-		topics = append(topics, kafka.RawTopic(t.RawTopic, p.Config.Partitions), kafka.CleanTopic(t.CleanTopic, p.Config.Partitions))
+// Publish sets the source up to stream the plan's tables, and returns how many statements that took.
+func (p *Pipeline) Publish(ctx context.Context, plan *schema.Plan) (int, error) {
+	tables, err := p.Source.Uncaptured(ctx, plan)
+	if err != nil {
+		return 0, err
 	}
-	for _, name := range p.Config.Name.SideTopics() {
-		topics = append(topics, kafka.RawTopic(name, 1))
+	if err := p.Ledger.MarkDue(ctx, ledger.Need{Tables: tables, Reason: "the source was not streaming its changes whole"}); err != nil {
+		return 0, err
 	}
-	return p.Kafka.CreateTopics(ctx, topics)
+	return p.Source.Publish(ctx, plan)
 }
 
-// Activate puts a stored plan in force. The consumers take it up before their
-// next batch.
-func (p *Pipeline) Activate(ctx context.Context, version int64) error {
-	state, err := p.Ledger.State(ctx)
-	if err != nil || state.PlanVersion == version {
-		return err
-	}
-	plan, err := p.Ledger.Plan(ctx, version)
+// CreateTopics creates the plan's topics, and returns how many were missing. A
+// table whose topic was missing, recreated or repartitioned becomes due: versions
+// come from offsets, so only a new epoch can follow that.
+func (p *Pipeline) CreateTopics(ctx context.Context, plan *schema.Plan) (int, error) {
+	found, err := p.Gaps(plan).Topics(ctx)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	due := map[string]string{}
+	if err := p.Gaps(plan).Record(ctx, found); err != nil {
+		return 0, err
+	}
+	var topics []kafka.Topic
 	for _, t := range plan.Tables {
-		due[t.Name] = "its first snapshot is not complete"
+		topics = append(topics, kafka.RawTopic(t.RawTopic, p.Config.Partitions, p.TrimInterval()), kafka.CleanTopic(t.CleanTopic, p.Config.Partitions, t.TopicRetention))
 	}
-	return p.Ledger.Activate(ctx, version, plan.Names(), due)
+	for _, name := range p.Config.Name.SideTopics() {
+		topics = append(topics, kafka.RawTopic(name, 1, 24*time.Hour))
+	}
+	created, err := p.Kafka.CreateTopics(ctx, topics)
+	if err != nil {
+		return created, err
+	}
+	shapes, err := p.Kafka.Shapes(ctx, slices.Concat(plan.RawTopics(), plan.CleanTopics()))
+	if err != nil {
+		return created, err
+	}
+	return created, p.Ledger.AcceptShapes(ctx, shapes)
 }

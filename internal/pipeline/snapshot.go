@@ -51,7 +51,13 @@ func (p *Pipeline) BeginSnapshot(ctx context.Context, scope Scope) (Snapshot, er
 	if err != nil {
 		return Snapshot{}, err
 	}
-	tables, err := p.inScope(ctx, plan, scope)
+	if _, err := p.CreateTopics(ctx, plan); err != nil {
+		return Snapshot{}, err
+	}
+	if err := p.Gaps(plan).RecordExpired(ctx); err != nil {
+		return Snapshot{}, err
+	}
+	tables, err := p.InScope(ctx, plan, scope)
 	if err != nil {
 		return Snapshot{}, err
 	}
@@ -73,6 +79,9 @@ func (p *Pipeline) BeginSnapshot(ctx context.Context, scope Scope) (Snapshot, er
 	if err := p.Ledger.ClaimDue(ctx, tables); err != nil {
 		return s, err
 	}
+	if s.Estimate, err = p.estimate(ctx, s.of(plan)); err != nil {
+		return s, err
+	}
 	if err := p.removeStreams(ctx, keep); err != nil {
 		return s, err
 	}
@@ -85,22 +94,31 @@ func (p *Pipeline) BeginSnapshot(ctx context.Context, scope Scope) (Snapshot, er
 	if s.Epoch, err = p.raiseEpoch(ctx, plan); err != nil {
 		return s, err
 	}
-	catalog, err := p.Source.Catalog(ctx)
-	if err != nil {
-		return s, err
-	}
 	topics := []string{p.Config.Name.NotificationTopic()}
 	for _, t := range s.of(plan) {
 		topics = append(topics, t.RawTopic)
-		if source := catalog.Table(t.Name); source != nil {
-			s.Estimate += source.Rows
-		}
 	}
 	s.From, err = p.Kafka.EndOffsets(ctx, topics...)
 	return s, err
 }
 
-func (p *Pipeline) inScope(ctx context.Context, plan *schema.Plan, scope Scope) ([]string, error) {
+// estimate returns how many rows the tables have, and refuses one that the plan no longer fits.
+func (p *Pipeline) estimate(ctx context.Context, tables []schema.Table) (rows int64, err error) {
+	catalog, err := p.Source.Catalog(ctx)
+	if err != nil {
+		return 0, err
+	}
+	for _, t := range tables {
+		if drifts := t.Drift(catalog.Table(t.Name)); len(drifts) > 0 {
+			return 0, fault.New("see `lethe plan`, and run `lethe provision`", "table %s cannot be backfilled: in the source, %s", t.Name, drifts[0])
+		}
+		rows += catalog.Table(t.Name).Rows
+	}
+	return rows, nil
+}
+
+// InScope returns the names of the tables in a scope.
+func (p *Pipeline) InScope(ctx context.Context, plan *schema.Plan, scope Scope) ([]string, error) {
 	for _, name := range scope.Tables {
 		if plan.Table(name) == nil {
 			return nil, fault.New(suggest.For(name, plan.Names()), "the pipeline has no table %q", name)

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/lethe-cdc/lethe/internal/kafka"
+	"github.com/lethe-cdc/lethe/internal/ledger"
 	"github.com/lethe-cdc/lethe/internal/progress"
 	"github.com/lethe-cdc/lethe/internal/record"
 	"github.com/lethe-cdc/lethe/internal/warehouse"
@@ -33,6 +34,10 @@ func (p *Pipeline) FinishSnapshot(ctx context.Context, s Snapshot) (result Sweep
 		return result, err
 	}
 	if s.Full {
+		// The old slot is about to go, and with it the deletes that only the sweep can then find.
+		if err := p.Ledger.MarkDue(ctx, ledger.Need{Tables: s.Tables, Reason: "its last backfill did not finish", Epoch: new(s.Epoch - 1)}); err != nil {
+			return result, err
+		}
 		state.Stream = s.Epoch
 		if err := p.Ledger.SetStream(ctx, s.Epoch, s.Epoch); err != nil {
 			return result, err
@@ -47,13 +52,29 @@ func (p *Pipeline) FinishSnapshot(ctx context.Context, s Snapshot) (result Sweep
 	if result.Incomplete, err = p.Ledger.IncompleteTables(ctx, s.Epoch); err != nil {
 		return result, err
 	}
-	var complete []string
+	standing, err := p.Ledger.Snapshots(ctx)
+	if err != nil {
+		return result, err
+	}
+	var complete, scattered []string
 	var stale []warehouse.Query
 	for _, t := range s.of(plan) {
 		if slices.Contains(result.Incomplete, t.Name) {
 			continue
 		}
 		complete = append(complete, t.Name)
+		if standing[t.Name].Erase {
+			// A marker would carry the old key, under its old mask, into the topic again.
+			deleted, err := p.eraseEpochs(ctx, &t, s.Epoch)
+			if result.Deleted += deleted; err != nil {
+				return result, err
+			}
+			continue
+		}
+		if len(t.PartitionBy) > 0 && standing[t.Name].Epoch > 0 {
+			// A row that moved while changes were being lost is still in its old partition.
+			scattered = append(scattered, t.Name)
+		}
 		q := warehouse.Query{Table: &t, Fields: t.MarkerFields(), Current: true, Where: fmt.Sprintf("%s < %d", schema.FieldVersion, schema.EpochStart(s.Epoch))}
 		if rows, err := p.Warehouse.Count(ctx, q); err != nil {
 			return result, err
@@ -62,11 +83,17 @@ func (p *Pipeline) FinishSnapshot(ctx context.Context, s Snapshot) (result Sweep
 		}
 	}
 	if len(stale) > 0 {
-		if result.Deleted, err = p.sweep(ctx, plan, state.Stream, s.Epoch, stale); err != nil {
+		deleted, err := p.sweep(ctx, plan, state.Stream, s.Epoch, stale)
+		if result.Deleted += deleted; err != nil {
 			return result, err
 		}
 	}
-	return result, p.Ledger.CompleteSnapshot(ctx, complete, s.Epoch)
+	for _, name := range complete {
+		if err := p.Warehouse.Publish(ctx, plan.Table(name)); err != nil {
+			return result, err
+		}
+	}
+	return result, p.Ledger.CompleteSnapshot(ctx, complete, s.Epoch, scattered)
 }
 
 // sweep writes a delete marker for each stale row. Compaction keeps a key's last
@@ -87,30 +114,22 @@ func (p *Pipeline) sweep(ctx context.Context, plan *schema.Plan, stream, epoch i
 	for _, q := range stale {
 		partitioner := kafka.NewPartitioner(len(ends[q.Table.CleanTopic]))
 		placer := record.NewPlacer(q.Table)
-		var batch []*kgo.Record
-		flush := func() error {
-			deleted += int64(len(batch))
-			progress.Note(ctx, "%d rows that the source no longer has are marked deleted", deleted)
-			err := p.Kafka.Produce(ctx, batch...)
-			batch = batch[:0]
-			return err
-		}
+		writer := p.Kafka.NewWriter()
 		err := p.Warehouse.Select(ctx, q, func(row []byte) error {
 			key, route, err := placer.Place(row)
 			if err != nil {
 				return err
 			}
-			batch = append(batch, &kgo.Record{
+			if deleted++; deleted%1000 == 0 {
+				progress.Note(ctx, "%d rows that the source no longer has are marked deleted", deleted)
+			}
+			return writer.Write(ctx, &kgo.Record{
 				Topic: q.Table.CleanTopic, Partition: partitioner.Partition(route),
 				Key: key, Value: marker.Close(append(bytes.Clone(row[:len(row)-1]), ',')),
 			})
-			if len(batch) < 5000 {
-				return nil
-			}
-			return flush()
 		})
 		if err == nil {
-			err = flush()
+			err = writer.Flush(ctx)
 		}
 		if err != nil {
 			return deleted, err

@@ -9,13 +9,14 @@ import (
 
 // RemoveCapture removes the connectors with their offsets, the slots and the publication.
 func (p *Pipeline) RemoveCapture(ctx context.Context) error {
-	if err := p.Ledger.Deactivate(ctx); err != nil {
-		return err
-	}
 	if err := p.removeStreams(ctx, 0); err != nil {
 		return err
 	}
-	return p.Source.Unpublish(ctx)
+	if err := p.Source.Unpublish(ctx); err != nil {
+		return err
+	}
+	// Until now, status goes on showing a slot that an interrupted teardown has left.
+	return p.Ledger.Deactivate(ctx)
 }
 
 // RemoveTopics removes the consumer groups, and the topics of every plan.
@@ -50,7 +51,9 @@ func (p *Pipeline) DropData(ctx context.Context) error {
 	}
 	var tables []schema.Table
 	for _, s := range stored {
-		tables = append(tables, s.Plan.Tables...)
+		if !s.Superseded {
+			tables = append(tables, s.Plan.Tables...)
+		}
 	}
 	return p.Warehouse.DropTables(ctx, tables)
 }

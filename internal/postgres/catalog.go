@@ -11,7 +11,7 @@ import (
 
 type catalogRow struct {
 	Schema, Table         string
-	Rows                  int64
+	ID, Rows              int64
 	Key                   []string
 	Deferrable, Inherited bool
 	Column                string
@@ -31,7 +31,7 @@ const catalogQuery = `
 		UNION ALL
 		SELECT d.oid, b.base, greatest(d.typtypmod, b.modifier) FROM pg_type d JOIN bases b ON d.typbasetype = b.oid
 	)
-	SELECT nspname, relname, greatest(reltuples, 0)::bigint,
+	SELECT nspname, relname, c.oid::bigint, greatest(reltuples, 0)::bigint,
 		ARRAY(SELECT k.attname::text FROM pg_constraint p, unnest(p.conkey) WITH ORDINALITY u(attnum, n), pg_attribute k
 			WHERE p.conrelid = c.oid AND p.contype = 'p' AND k.attrelid = c.oid AND k.attnum = u.attnum ORDER BY u.n),
 		EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p' AND condeferrable),
@@ -59,14 +59,27 @@ func (s *Source) Catalog(ctx context.Context) (schema.Catalog, error) {
 	for _, r := range rows {
 		name := schema.TableName{Schema: r.Schema, Table: r.Table}
 		if len(catalog) == 0 || catalog[len(catalog)-1].Name != name {
-			catalog = append(catalog, schema.SourceTable{Name: name, Key: r.Key, Rows: r.Rows, DeferrableKey: r.Deferrable, Inherited: r.Inherited})
+			catalog = append(catalog, schema.SourceTable{Name: name, ID: r.ID, Key: r.Key, Rows: r.Rows, DeferrableKey: r.Deferrable, Inherited: r.Inherited})
 		}
 		table := &catalog[len(catalog)-1]
 		table.Columns = append(table.Columns, schema.SourceColumn{
-			Name: r.Column, Position: r.Position, Declared: r.Declared, Type: r.carried(), Generated: r.Generated,
+			Name: r.Column, Position: r.Position, Declared: r.Declared, Base: r.Base, Type: r.carried(), Generated: r.Generated,
 		})
 	}
 	return catalog, err
+}
+
+// Signature returns a text that changes whenever a column of the plan's tables
+// does. It is cheap enough to read for every batch.
+func (s *Source) Signature(ctx context.Context, plan *schema.Plan) (signature string, err error) {
+	ids := make([]int64, len(plan.Tables))
+	for i, t := range plan.Tables {
+		ids[i] = t.SourceID
+	}
+	err = s.pool.QueryRow(ctx, `
+		SELECT encode(sha256(convert_to(coalesce(string_agg(concat_ws(' ', attrelid, attnum, atttypid, attname), ',' ORDER BY attrelid, attnum), ''), 'UTF8')), 'hex')
+		FROM pg_attribute WHERE attrelid = ANY($1::bigint[]::oid[]) AND attnum > 0`, ids).Scan(&signature)
+	return signature, failed("read the catalog", err)
 }
 
 // kinds lists the types that Debezium carries exactly under Lethe's config.

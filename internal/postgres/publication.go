@@ -77,3 +77,14 @@ func (s *Source) alter(ctx context.Context, statement string) error {
 	}
 	return failed("run `"+statement+"`", err)
 }
+
+// Uncaptured returns the plan's tables whose changes the source does not stream
+// whole: they are not in the publication, or lack REPLICA IDENTITY FULL.
+func (s *Source) Uncaptured(ctx context.Context, plan *schema.Plan) ([]string, error) {
+	return query(ctx, s, "read the publication", pgx.RowTo[string], `
+		SELECT name FROM unnest($2::text[], $3::text[]) t(name, quoted), to_regclass(quoted) id
+		WHERE id IS NOT NULL AND (
+			NOT EXISTS (SELECT FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid WHERE pubname = $1 AND prrelid = id)
+			OR EXISTS (SELECT FROM pg_class WHERE relreplident <> 'f' AND oid IN (SELECT id UNION SELECT relid FROM pg_partition_tree(id))))`,
+		s.pipeline.Publication(), plan.Names(), quoteTables(plan))
+}

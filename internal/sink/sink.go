@@ -7,6 +7,7 @@ package sink
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -14,8 +15,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/lethe-cdc/lethe/internal/config"
+	"github.com/lethe-cdc/lethe/internal/gaps"
 	"github.com/lethe-cdc/lethe/internal/kafka"
 	"github.com/lethe-cdc/lethe/internal/ledger"
+	"github.com/lethe-cdc/lethe/internal/metrics"
 	"github.com/lethe-cdc/lethe/internal/progress"
 	"github.com/lethe-cdc/lethe/internal/warehouse"
 	"github.com/lethe-cdc/lethe/schema"
@@ -48,7 +51,8 @@ func (l Loop) Run(ctx context.Context) error {
 // session is the loop's state under one plan.
 type session struct {
 	Loop
-	version int64
+	opened  ledger.State
+	gaps    gaps.Finder
 	client  *kgo.Client
 	byTopic map[string]*target
 }
@@ -59,13 +63,13 @@ type target struct {
 	required []int
 }
 
-// runPlan returns nil when another plan has come into force.
+// runPlan returns nil when the session is out of date.
 func (l Loop) runPlan(ctx context.Context) error {
 	plan, state, err := l.Ledger.Current(ctx)
 	if err != nil {
 		return err
 	}
-	s := &session{Loop: l, version: state.PlanVersion, byTopic: map[string]*target{}}
+	s := &session{Loop: l, opened: state, gaps: gaps.Finder{Ledger: l.Ledger, Kafka: l.Kafka, Plan: plan}, byTopic: map[string]*target{}}
 	for i := range plan.Tables {
 		table := &plan.Tables[i]
 		t := &target{table: table, block: warehouse.NewBlock(table.Fields())}
@@ -96,7 +100,10 @@ func (l Loop) runPlan(ctx context.Context) error {
 func (s *session) insert(ctx context.Context, fetches kgo.Fetches) (more bool, err error) {
 	// Read after the poll, the plan is at least as new as the records.
 	state, err := s.Ledger.State(ctx)
-	if err != nil || state.PlanVersion != s.version {
+	if err != nil || state.Outdates(s.opened) {
+		return false, err
+	}
+	if err := s.gaps.CheckPoll(ctx, s.client, fetches); err != nil {
 		return false, err
 	}
 	var counts progress.Counts
@@ -108,7 +115,7 @@ func (s *session) insert(ctx context.Context, fetches kgo.Fetches) (more bool, e
 		t := s.byTopic[r.Topic]
 		if err := t.block.Append(r.Value, t.required); err != nil {
 			unreadable = append(unreadable, ledger.Quarantined{
-				Table: t.table.Name, Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Epoch: state.Epoch, Reason: err.Error(),
+				Table: t.table.Name, Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Epoch: epochOf(r.Value, state.Epoch), Reason: err.Error(),
 			})
 		}
 	}
@@ -129,6 +136,19 @@ func (s *session) insert(ctx context.Context, fetches kgo.Fetches) (more bool, e
 		return false, fmt.Errorf("commit the sink's offsets: %w", err)
 	}
 	counts.Quarantined = int64(len(unreadable))
-	kafka.Report(ctx, s.client, counts)
+	progress.Consumed(ctx, kafka.CommittedBy(s.client), counts)
+	metrics.Count(metrics.Sink, counts)
 	return true, nil
+}
+
+// epochOf returns a record's epoch, or fallback if it has none. A record from before
+// a change of type does not fit the new table, and the change's snapshot clears its entry.
+func epochOf(value []byte, fallback int) int {
+	var r struct {
+		Version *uint64 `json:"_version"`
+	}
+	if json.Unmarshal(value, &r) != nil || r.Version == nil {
+		return fallback
+	}
+	return min(fallback, schema.EpochOf(*r.Version))
 }

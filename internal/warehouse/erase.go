@@ -12,7 +12,7 @@ import (
 
 // doomedTable lists the rows that a mutation is to delete. A mutation's SQL is
 // kept for long, in system.mutations and on disk, so it names this table and no value.
-const doomedTable = "_lethe_doomed"
+const doomedTable = ownPrefix + "doomed"
 
 // EraseRows deletes exactly the rows of a table that doomed lists by some of
 // their fields. Call AwaitRemoval before taking them for gone from the disk.

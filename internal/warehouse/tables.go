@@ -2,13 +2,17 @@ package warehouse
 
 import (
 	"context"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/lethe-cdc/lethe/schema"
 )
 
 // Layout is a table or view as ClickHouse describes it.
 type Layout struct {
+	// Columns are in the table's order.
+	Columns []string
 	// Types holds each column's type.
 	Types map[string]string
 	// Key holds the columns of the sorting key, in the table's order.
@@ -30,7 +34,7 @@ func (w *Warehouse) Layouts(ctx context.Context) (map[string]*Layout, error) {
 			layouts[c.Table] = &Layout{Types: map[string]string{}}
 		}
 		layout := layouts[c.Table]
-		layout.Types[c.Name] = c.Type
+		layout.Columns, layout.Types[c.Name] = append(layout.Columns, c.Name), c.Type
 		if c.InKey == 1 {
 			layout.Key = append(layout.Key, c.Name)
 		}
@@ -38,15 +42,10 @@ func (w *Warehouse) Layouts(ctx context.Context) (map[string]*Layout, error) {
 	return layouts, failed("list tables", err)
 }
 
-// Has reports whether the layout has exactly these columns and types.
-func (l *Layout) Has(columns []schema.Column) bool {
-	return l != nil && len(l.Types) == len(columns) &&
-		!slices.ContainsFunc(columns, func(c schema.Column) bool { return l.Types[c.Name] != c.Stored.ClickHouse() })
-}
-
 // Fits reports whether the layout is the one that t needs.
 func (l *Layout) Fits(t *schema.Table) bool {
-	return l.Has(t.Fields()) && slices.Equal(slices.Sorted(slices.Values(l.Key)), slices.Sorted(slices.Values(t.Key)))
+	return len(l.Columns) == len(t.Fields()) && !l.NeedsRebuild(t) &&
+		!slices.ContainsFunc(t.Fields(), func(c schema.Column) bool { return l.Types[c.Name] == "" })
 }
 
 // CreateTables creates what is missing of the plan's database, tables and views.
@@ -66,7 +65,7 @@ func (w *Warehouse) CreateTables(ctx context.Context, plan *schema.Plan) error {
 				return err
 			}
 		}
-		if !layouts[t.View()].Has(t.Kept()) {
+		if layouts[t.Target] == nil && layouts[previous(&t)] == nil || layouts[t.View()] == nil && layouts[t.Target].Fits(&t) {
 			if err := w.exec(ctx, "create view "+t.View(), t.CreateView(w.database)); err != nil {
 				return err
 			}
@@ -79,13 +78,14 @@ func (w *Warehouse) CreateTables(ctx context.Context, plan *schema.Plan) error {
 // database too if that leaves it empty.
 func (w *Warehouse) DropTables(ctx context.Context, tables []schema.Table) error {
 	for _, t := range tables {
-		for _, name := range []string{t.View(), t.Target} {
+		for _, name := range []string{t.View(), t.Target, previous(&t)} {
 			if err := w.exec(ctx, "drop "+name, "DROP TABLE IF EXISTS "+w.quote(name)+" SYNC"); err != nil {
 				return err
 			}
 		}
 	}
 	layouts, err := w.Layouts(ctx)
+	maps.DeleteFunc(layouts, func(name string, _ *Layout) bool { return strings.HasPrefix(name, ownPrefix) })
 	if err != nil || len(layouts) > 0 || len(tables) == 0 {
 		return err
 	}

@@ -1,0 +1,60 @@
+package anonymizer
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// clockSlack allows for the brokers' clocks being behind this worker's.
+const clockSlack = time.Minute
+
+// checkSource makes sure that each column's name still means the column that the
+// plan has a rule for. An event cannot show that a dropped column has taken the
+// name of one that passes through; only the catalog can. It is read after the
+// poll, so it is at least as new as the events.
+//
+// A backlog is older than the last look, and needs no other.
+func (s *session) checkSource(ctx context.Context, fetches kgo.Fetches) error {
+	fresh := false
+	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
+		fresh = fresh || len(p.Records) > 0 && p.Records[len(p.Records)-1].Timestamp.After(s.looked.Add(-clockSlack))
+	})
+	if !fresh {
+		return nil
+	}
+	began := time.Now()
+	signature, err := s.Source.Signature(ctx, s.plan)
+	if err != nil {
+		return err
+	}
+	if signature != s.signature {
+		catalog, err := s.Source.Catalog(ctx)
+		if err != nil {
+			return err
+		}
+		for _, stream := range s.byTopic {
+			clear(stream.unsafe)
+			for _, drift := range stream.table.Drift(catalog.Table(stream.table.Name)) {
+				if drift.Unsafe {
+					stream.unsafe[stream.fields.Index([]byte(drift.Column))] = unreadable("in the source, " + drift.String())
+				}
+			}
+		}
+	}
+	s.signature, s.looked = signature, began
+	return nil
+}
+
+// withholdUnsafe blanks the columns that checkSource distrusts. A delete then
+// goes ahead with what is left, and any other event is refused.
+func (m *masker) withholdUnsafe() error {
+	for i, reason := range m.unsafe {
+		if m.event.op != 'd' {
+			return reason
+		}
+		m.event.before.values[i] = nil
+	}
+	return nil
+}

@@ -1,0 +1,64 @@
+package anonymizer
+
+import (
+	"context"
+	"slices"
+
+	"github.com/lethe-cdc/lethe/internal/ledger"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// RowMasker masks rows that were read straight from the source, as the pipeline
+// would. It writes nothing, not even to the ledger. It serves one goroutine.
+type RowMasker struct {
+	ledger *ledger.Ledger
+	masker *masker
+	out    output
+}
+
+// MaskedRow is what becomes of one row.
+type MaskedRow struct {
+	// Key is the masked key, or nil if even that cannot be read.
+	Key []byte
+	// Record is the clean record. It is nil if the row is Forgotten, or cannot be read.
+	Record    []byte
+	Forgotten bool
+}
+
+// NewRowMasker returns the masker of one of a plan's tables.
+func NewRowMasker(ctx context.Context, l *ledger.Ledger, plan *schema.Plan, table *schema.Table) (*RowMasker, error) {
+	g, err := newGuard(ctx, l)
+	if err != nil {
+		return nil, err
+	}
+	m, err := g.newMasker(plan, table)
+	return &RowMasker{ledger: l, masker: m}, err
+}
+
+// Mask masks snapshot events. The result is good until the next call.
+func (r *RowMasker) Mask(ctx context.Context, events [][]byte) ([]MaskedRow, error) {
+	m := r.masker
+	state, err := r.ledger.State(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := m.guard.begin(ctx, r.ledger, state); err != nil {
+		return nil, err
+	}
+	if err := m.loadKeys(ctx, r.ledger, slices.Values(events), false); err != nil {
+		return nil, err
+	}
+	r.out.reset()
+	rows := make([]MaskedRow, len(events))
+	for i, event := range events {
+		switch result, err := m.mask(&r.out, event, position{}); {
+		case err == nil && result == masked:
+			last := r.out.records[len(r.out.records)-1]
+			rows[i] = MaskedRow{Key: last.key, Record: last.value}
+		case m.event.after.present:
+			rows[i].Key, _ = m.appendKey(&r.out, &m.event.after) // It is nil if it cannot be read.
+			rows[i].Forgotten = err == nil
+		}
+	}
+	return rows, nil
+}

@@ -1,0 +1,232 @@
+// Package change says what it takes to go from one plan to the next.
+package change
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lethe-cdc/lethe/anonymizer"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// Effort is how much has to be done to a table. Each includes those before it.
+type Effort int
+
+const (
+	// None means that the stored rows stay right.
+	None Effort = iota
+	// Backfill snapshots the table again.
+	Backfill
+	// Erase also removes the old values from ClickHouse's files and the clean topic.
+	Erase
+	// Rebuild also fills a new table, while readers see the old one.
+	Rebuild
+)
+
+var effortNames = []string{"none", "backfill", "backfill and erase the old values", "rebuild and erase the old values"}
+
+func (e Effort) String() string { return effortNames[e] }
+
+// MarshalText gives the effort's first word.
+func (e Effort) MarshalText() ([]byte, error) { return []byte(strings.Fields(e.String())[0]), nil }
+
+// Change is one difference between two plans.
+type Change struct {
+	// Action is "+", "-" or "~".
+	Action string `json:"action"`
+	Table  string `json:"table"`
+	Column string `json:"column,omitempty"`
+	Detail string `json:"detail"`
+	Effort Effort `json:"effort"`
+	// Exposes says that it reveals more than before, or protects fewer people.
+	Exposes bool `json:"exposes,omitempty"`
+	// DropsData says that it drops a ClickHouse table.
+	DropsData bool `json:"drops_data,omitempty"`
+}
+
+// Place names the table or column.
+func (c Change) Place() string { return strings.TrimSuffix(c.Table+"."+c.Column, ".") }
+
+// Set is the differences between two plans.
+type Set []Change
+
+// Effort returns what a table needs.
+func (s Set) Effort(table string) (most Effort) {
+	for _, c := range s {
+		if c.Table == table {
+			most = max(most, c.Effort)
+		}
+	}
+	return most
+}
+
+// Diff compares two plans. forgotten names the subject tables that have forgotten people.
+func Diff(before, after *schema.Plan, forgotten []string) Set {
+	d := &differ{before: before, after: after, set: Set{}}
+	for i := range after.Tables {
+		t := &after.Tables[i]
+		if old := before.Table(t.Name); old == nil {
+			d.add(Change{Action: "+", Table: t.Name, Detail: describe(t), Effort: Backfill})
+		} else {
+			d.columns(old, t)
+			d.settings(old, t)
+		}
+	}
+	for _, t := range before.Tables {
+		if after.Table(t.Name) == nil {
+			d.add(Change{Action: "-", Table: t.Name, Detail: "its topics and its ClickHouse table are dropped", DropsData: true})
+		}
+	}
+	for _, subject := range forgotten {
+		d.forgotten(subject)
+	}
+	slices.SortStableFunc(d.set, func(a, b Change) int { return strings.Compare(a.Table, b.Table) })
+	return d.set
+}
+
+type differ struct {
+	before, after *schema.Plan
+	set           Set
+}
+
+func (d *differ) add(c Change) { d.set = append(d.set, c) }
+
+func describe(t *schema.Table) string {
+	var rules []string
+	for _, c := range t.Columns {
+		if c.Rule.Name != schema.Passthrough {
+			rules = append(rules, c.Name+": "+fmt.Sprint(c.Rule))
+		}
+	}
+	return strings.Join(append(rules, fmt.Sprintf("%d columns pass through", len(t.Columns)-len(rules))), ", ")
+}
+
+// salted errs on the safe side: only rules that surely ignore the salt are spared a backfill.
+func salted(rule schema.Rule) bool {
+	return !slices.Contains([]string{schema.Passthrough, schema.Drop, schema.Encrypt, "truncate"}, rule.Name)
+}
+
+func (d *differ) columns(old, t *schema.Table) {
+	sameTable := old.SourceID == t.SourceID
+	if !sameTable {
+		d.add(Change{Action: "~", Table: t.Name, Detail: "the source has replaced the table", Effort: Backfill})
+	}
+	for _, c := range t.Columns {
+		named := old.Column(c.Name)
+		// A column keeps its position when it is renamed, so a rename cannot shed its rule unnoticed.
+		was := named
+		if i := slices.IndexFunc(old.Columns, func(o schema.Column) bool { return o.Position == c.Position }); sameTable && i >= 0 {
+			was = &old.Columns[i]
+		}
+		change := Change{Action: "~", Table: t.Name, Column: c.Name, Effort: Erase}
+		var details []string
+		note := func(differs bool, format string, args ...any) {
+			if differs {
+				details = append(details, fmt.Sprintf(format, args...))
+			}
+		}
+		if was == nil {
+			change.Action, change.Effort = "+", Backfill
+			note(true, "new column, %v", c.Rule)
+		} else {
+			change.Exposes = anonymizer.Exposes(was.Rule, c.Rule)
+			note(was.Name != c.Name, "renamed from %s", was.Name)
+			note(sameTable && was.Position != c.Position, "dropped and added again")
+			note(was.Rule != c.Rule, "%v becomes %v", was.Rule, c.Rule)
+			note(was.Rule == c.Rule && salted(c.Rule) && d.before.Salt != d.after.Salt, "new salt")
+			note(was.Source != c.Source && !c.Dropped(), "the source's type has changed")
+		}
+		switch {
+		case len(details) == 0:
+			continue
+		case c.Dropped() && (was == nil || was.Dropped()) && (named == nil || named.Dropped()):
+			change.Effort = None
+		case slices.Contains(t.Key, c.Name), named != nil && !named.Dropped() && !c.Dropped() && named.Stored.ClickHouse() != c.Stored.ClickHouse():
+			change.Effort = Rebuild
+		}
+		change.Detail = strings.Join(details, "; ")
+		d.add(change)
+	}
+	for _, c := range old.Columns {
+		if t.Column(c.Name) == nil && (!sameTable || !slices.ContainsFunc(t.Columns, func(n schema.Column) bool { return n.Position == c.Position })) {
+			change := Change{Action: "-", Table: t.Name, Column: c.Name, Detail: "gone from the source"}
+			if !c.Dropped() {
+				change.Effort = Erase
+			}
+			d.add(change)
+		}
+	}
+}
+
+func links(t *schema.Table) (pairs []string) {
+	for _, l := range t.Links {
+		pairs = append(pairs, strings.Join(l.Columns, ", ")+": "+l.Table)
+	}
+	return pairs
+}
+
+func (d *differ) settings(old, t *schema.Table) {
+	// The stored values of an encrypted column follow from whose key it is under.
+	relink := None
+	if slices.ContainsFunc(t.Columns, func(c schema.Column) bool { return c.Rule.Name == schema.Encrypt }) {
+		relink = Erase
+	}
+	retrigger := None
+	if t.ForgetWhen != "" {
+		retrigger = Backfill
+	}
+	for _, s := range []struct {
+		name          string
+		before, after any
+		effort        Effort
+	}{
+		{"key", old.Key, t.Key, Rebuild},
+		{"target_topic", old.CleanTopic, t.CleanTopic, Backfill},
+		{"partition_by", old.PartitionBy, t.PartitionBy, Erase},
+		{"topic_retention", old.TopicRetention, t.TopicRetention, None},
+		{"ignoring truncates", old.IgnoreTruncate, t.IgnoreTruncate, None},
+		{"subject", old.Subject, t.Subject, relink},
+		{"belongs_to", links(old), links(t), relink},
+		{"forget_on_delete", old.ForgetOnDelete, t.ForgetOnDelete, None},
+		{"forget_when", []string{old.ForgetWhen}, []string{t.ForgetWhen}, retrigger},
+	} {
+		if before, after := fmt.Sprint(s.before), fmt.Sprint(s.after); before != after {
+			d.add(Change{Action: "~", Table: t.Name, Detail: s.name + " " + before + " becomes " + after, Effort: s.effort})
+		}
+	}
+}
+
+// forgotten adds what a change of links means for the people who are already forgotten.
+func (d *differ) forgotten(subject string) {
+	reach := func(plan *schema.Plan) map[string][]string {
+		byTable := map[string][]string{}
+		if t := plan.Table(subject); t != nil && t.Subject {
+			for _, o := range plan.Owned(subject) {
+				byTable[o.Table.Name] = []string{"linked"}
+				for _, l := range o.Links() {
+					// By position, so that a rename is not taken for a lost link.
+					byTable[o.Table.Name] = append(byTable[o.Table.Name], fmt.Sprint(o.Table.Column(l.Column()).Position, l.Table))
+				}
+			}
+		}
+		return byTable
+	}
+	before, after := reach(d.before), reach(d.after)
+	lacks := func(have, want []string) bool {
+		return slices.ContainsFunc(want, func(link string) bool { return !slices.Contains(have, link) })
+	}
+	gained := false
+	for _, name := range d.after.Names() {
+		if lacks(after[name], before[name]) || name == subject && after[name] == nil {
+			d.add(Change{Action: "~", Table: name, Detail: "rows of forgotten " + subject + " may come back", Effort: Backfill, Exposes: true})
+		}
+		gained = gained || lacks(before[name], after[name])
+	}
+	// The snapshot suppresses their rows, and learns which ones others hang from.
+	for _, name := range d.after.Names() {
+		if gained && after[name] != nil && d.before.Table(name) != nil {
+			d.add(Change{Action: "~", Table: name, Detail: "new links reach more rows of forgotten " + subject, Effort: Erase})
+		}
+	}
+}

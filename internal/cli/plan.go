@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lethe-cdc/lethe/internal/change"
+	"github.com/lethe-cdc/lethe/internal/pipeline"
+)
+
+// planned is what `lethe plan` reports.
+type planned struct {
+	Changes change.Set `json:"changes"`
+	// Statements are what Provision would run in the source.
+	Statements []string `json:"source_statements"`
+	// Flags are those that `lethe provision` needs for these changes.
+	Flags    []string `json:"needs_flags"`
+	Warnings []string `json:"warnings"`
+}
+
+func (a *app) planCommand() *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "plan",
+		Short: "Show what `lethe provision` would change, given the policy and the source's present schema",
+		Args:  cobra.NoArgs,
+		RunE: a.withPolicy(func(ctx context.Context, p *pipeline.Pipeline) error {
+			proposal, err := p.Check(ctx)
+			if err != nil {
+				return err
+			}
+			plan := planned{Changes: proposal.Changes, Flags: []string{}, Warnings: []string{}}
+			if plan.Statements, err = p.Source.PublishStatements(ctx, proposal.Plan); err != nil {
+				return err
+			}
+			if (pipeline.Consent{DropData: true}).Check(plan.Changes) != nil {
+				plan.Flags = append(plan.Flags, "--allow-exposure")
+			}
+			if (pipeline.Consent{AllowExposure: true}).Check(plan.Changes) != nil {
+				plan.Flags = append(plan.Flags, "--drop-data")
+			}
+			if asJSON {
+				return a.printJSON(plan)
+			}
+			a.printPlan(plan)
+			return nil
+		}),
+	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return command
+}
+
+func (a *app) printPlan(plan planned) {
+	for i, c := range plan.Changes {
+		if c.Exposes {
+			c.Detail += " (EXPOSES MORE)"
+		}
+		a.say("%s %s: %s", c.Action, c.Place(), c.Detail)
+		last := i+1 == len(plan.Changes) || plan.Changes[i+1].Table != c.Table
+		if effort := plan.Changes.Effort(c.Table); last && effort != change.None {
+			a.say("    %s needs: %v", c.Table, effort)
+		}
+	}
+	for _, statement := range plan.Statements {
+		a.say("> in the source: %s", statement)
+	}
+	for _, warning := range plan.Warnings {
+		a.say("! %s", warning)
+	}
+	if len(plan.Changes)+len(plan.Statements) == 0 {
+		a.say("No changes. The pipeline is as the policy and the source's schema say.")
+		return
+	}
+	a.say("\nTo apply this, run `%s`.", strings.Join(append([]string{"lethe provision"}, plan.Flags...), " "))
+}

@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/lethe-cdc/lethe/internal/ledger"
+	"github.com/lethe-cdc/lethe/internal/pipeline"
+	"github.com/lethe-cdc/lethe/starter"
+	"github.com/lethe-cdc/lethe/workflows"
+)
+
+func (a *app) compactCommand() *cobra.Command {
+	var keepFree string
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "compact",
+		Short: "Merge ClickHouse's old versions away now, and erase any forgotten person who has come back",
+		Args:  cobra.NoArgs,
+		RunE: a.withPipeline(func(ctx context.Context, _ *pipeline.Pipeline) error {
+			reserve, err := humanize.ParseBytes(keepFree)
+			if err != nil || reserve > 1<<62 {
+				return usage("--keep-free is a size, such as 20GB")
+			}
+			var r workflows.CompactResult
+			err = a.runWorkflow(ctx, &r, func(s *starter.Starter) (*starter.Run, error) {
+				return s.Compact(ctx, workflows.CompactInput{KeepFree: int64(reserve)})
+			})
+			switch {
+			case err != nil:
+				return err
+			case asJSON:
+				return a.printJSON(r)
+			}
+			a.say("Merged %d partitions, which saved %s rows and %s. %d were merged already, and %d would not fit the free disk.",
+				r.Merged, humanize.Comma(r.RowsSaved), humanize.IBytes(uint64(r.BytesSaved)), r.AlreadyMerged, r.NoRoom)
+			return nil
+		}),
+	}
+	command.Flags().StringVar(&keepFree, "keep-free", "0", "disk space that the merges must leave alone")
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return command
+}
+
+// verifiedTable is a table's outcome, with the first of its differences.
+type verifiedTable struct {
+	workflows.VerifiedTable
+	Differences []ledger.Difference `json:"differences,omitempty"`
+}
+
+func (a *app) verifyCommand() *cobra.Command {
+	var in workflows.VerifyInput
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "verify",
+		Short: "Compare ClickHouse with the masked source, value for value, and exit 1 if they differ",
+		Args:  cobra.NoArgs,
+		RunE: a.withPipeline(func(ctx context.Context, p *pipeline.Pipeline) error {
+			var result workflows.VerifyResult
+			verdict := a.runWorkflow(ctx, &result, func(s *starter.Starter) (*starter.Run, error) { return s.Verify(ctx, in) })
+			if len(result.Tables) == 0 {
+				return verdict
+			}
+			stored, err := p.Ledger.Verifications(ctx)
+			if err != nil {
+				return err
+			}
+			var tables []verifiedTable
+			for _, t := range result.Tables {
+				tables = append(tables, verifiedTable{t, stored[t.Table].Listed})
+			}
+			if !asJSON {
+				a.printVerified(tables)
+			} else if err := a.printJSON(map[string][]verifiedTable{"tables": tables}); err != nil {
+				return err
+			}
+			return verdict
+		}),
+	}
+	command.Flags().StringArrayVar(&in.Tables, "table", nil, "verify only this table; may be repeated")
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return command
+}
+
+func (a *app) printVerified(tables []verifiedTable) {
+	totals := []string{"TABLE\tROWS\tDIFFERING\tLEFT OUT AS FORGOTTEN\tCHANGING TOO FAST TO COMPARE"}
+	differences := []string{"TABLE\tMASKED KEY\tIN CLICKHOUSE\tCOLUMNS"}
+	for _, t := range tables {
+		totals = append(totals, fmt.Sprintf("%s\t%d\t%d\t%d\t%d", t.Table, t.Rows, t.Differing, t.Forgotten, t.Unsettled))
+		for _, d := range t.Differences {
+			differences = append(differences, fmt.Sprintf("%s\t%s\t%s\t%s", t.Table, d.Key, d.Kind, strings.Join(d.Columns, ", ")))
+		}
+	}
+	a.table(totals...)
+	if len(differences) > 1 {
+		a.table(differences...)
+	}
+}

@@ -1,0 +1,53 @@
+package kafka
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// Place is where compaction looks for a record's successors.
+type Place struct {
+	Topic     string
+	Partition int32
+	Key       string
+}
+
+// PlaceOf returns a record's place.
+func PlaceOf(r *kgo.Record) Place { return Place{r.Topic, r.Partition, string(r.Key)} }
+
+// Tombstone returns the record that clears the place.
+func (p Place) Tombstone() *kgo.Record {
+	return &kgo.Record{Topic: p.Topic, Partition: p.Partition, Key: []byte(p.Key)}
+}
+
+// Writer writes any number of records in bounded memory. It serves one goroutine.
+type Writer struct {
+	cluster *Cluster
+	batch   []*kgo.Record
+}
+
+// NewWriter returns a writer, which must be flushed in the end.
+func (c *Cluster) NewWriter() *Writer { return &Writer{cluster: c} }
+
+// Write adds a record, which names its partition.
+func (w *Writer) Write(ctx context.Context, r *kgo.Record) error {
+	if w.batch = append(w.batch, r); len(w.batch) < 5000 {
+		return nil
+	}
+	return w.Flush(ctx)
+}
+
+// Flush returns once Kafka has every record so far.
+func (w *Writer) Flush(ctx context.Context) error {
+	batch := w.batch
+	w.batch = nil
+	err := w.cluster.Produce(ctx, batch...)
+	if err != nil {
+		// The client holds on to a topic's id, and would never get over its being recreated.
+		for _, r := range batch {
+			w.cluster.client.PurgeTopicsFromProducing(r.Topic)
+		}
+	}
+	return err
+}

@@ -1,0 +1,192 @@
+package pipeline
+
+import (
+	"context"
+	"slices"
+
+	"github.com/lethe-cdc/lethe/internal/change"
+	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/ledger"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// Consent is what a person has allowed a Provision to do.
+type Consent struct {
+	AllowExposure bool `json:"allow_exposure,omitempty"`
+	DropData      bool `json:"drop_data,omitempty"`
+}
+
+// Check refuses the changes that need a consent which was not given.
+func (c Consent) Check(changes change.Set) error {
+	var problems fault.List
+	for _, ch := range changes {
+		if ch.Exposes && !c.AllowExposure {
+			problems.Add("if that is meant, pass --allow-exposure", "%s would expose more than before: %s", ch.Place(), ch.Detail)
+		}
+		if ch.DropsData && !c.DropData {
+			problems.Add("if that is meant, pass --drop-data", "%s has left the policy, so its ClickHouse table would be dropped", ch.Table)
+		}
+	}
+	return problems.Err()
+}
+
+// Changes returns what it takes to bring the pipeline to a plan.
+//
+// After a Teardown that kept the data, the last plan still counts for the tables
+// that remain: their rows were masked by it.
+func (p *Pipeline) Changes(ctx context.Context, plan *schema.Plan) (change.Set, error) {
+	state, err := p.Ledger.State(ctx)
+	if err != nil {
+		return nil, err
+	}
+	layouts, err := p.Warehouse.Layouts(ctx)
+	if err != nil {
+		return nil, err
+	}
+	before := &schema.Plan{}
+	var forgotten []string
+	if state.Entered {
+		if before, err = p.Ledger.LastActivated(ctx); err != nil {
+			return nil, err
+		}
+		if forgotten, err = p.Ledger.ForgottenTables(ctx); err != nil {
+			return nil, err
+		}
+	}
+	changes := change.Diff(before, plan, forgotten)
+	if state.PlanVersion == 0 {
+		// Nothing is to be altered or dropped of a table that is no longer there.
+		changes = slices.DeleteFunc(changes, func(c change.Change) bool {
+			old := before.Table(c.Table)
+			return old != nil && layouts[old.Target] == nil && (c.Column != "" || !c.Exposes)
+		})
+	}
+	var problems fault.List
+	for i, t := range plan.Tables {
+		switch layout, effort := layouts[t.Target], changes.Effort(t.Name); {
+		case layout != nil && !layout.Fits(&plan.Tables[i]) && before.Table(t.Name) == nil:
+			problems.Add("drop or rename it", "ClickHouse already has a table %s.%s, which is not this pipeline's", plan.Pipeline, t.Target)
+		case layout != nil && layout.NeedsRebuild(&plan.Tables[i]) && effort < change.Rebuild:
+			changes = append(changes, change.Change{Action: "~", Table: t.Name, Detail: "its ClickHouse table has other types or another key", Effort: change.Rebuild})
+		case layout != nil && !layout.Fits(&plan.Tables[i]) && effort == change.None:
+			changes = append(changes, change.Change{Action: "~", Table: t.Name, Detail: "its ClickHouse table has other columns", Effort: change.Backfill})
+		case effort == change.None && (layout == nil || state.PlanVersion == 0):
+			changes = append(changes, change.Change{Action: "+", Table: t.Name, Detail: "it is to be loaded again", Effort: change.Backfill})
+		}
+	}
+	return changes, problems.Err()
+}
+
+// Activate alters ClickHouse for a stored plan, and puts the plan in force. The
+// consumers take it up before their next batch. Settle must follow.
+func (p *Pipeline) Activate(ctx context.Context, version int64) error {
+	state, err := p.Ledger.State(ctx)
+	if err != nil {
+		return err
+	}
+	plan, err := p.Ledger.Plan(ctx, version)
+	if err != nil {
+		return err
+	}
+	changes, err := p.Changes(ctx, plan)
+	if err != nil {
+		return err
+	}
+	altered := slices.DeleteFunc(plan.Names(), func(name string) bool { return changes.Effort(name) == change.None })
+	floor := 0
+	if len(altered) > 0 && state.PlanVersion != 0 {
+		if floor, err = p.cutOver(ctx, plan, state); err != nil {
+			return err
+		}
+	}
+	for _, name := range altered {
+		if err := p.alter(ctx, plan.Table(name), changes.Effort(name), state.PlanVersion == 0); err != nil {
+			return err
+		}
+	}
+	if err := p.Ledger.Activate(ctx, version, plan.Names(), altered, floor); err != nil {
+		return err
+	}
+	return p.removeObsolete(ctx, plan)
+}
+
+// cutOver brings every change from before now into the raw topics, stops the
+// connector, and returns an epoch above all of theirs. An event from before a
+// rename must never meet the rules from after it.
+func (p *Pipeline) cutOver(ctx context.Context, plan *schema.Plan, state ledger.State) (int, error) {
+	intact, err := p.streamIntact(ctx, state.Stream)
+	if err != nil {
+		return 0, err
+	}
+	if intact {
+		// It may have been stopped by an attempt that crashed.
+		if err := p.Settle(ctx); err != nil {
+			return 0, err
+		}
+		if err = p.awaitDebezium(ctx, state.Stream); err != nil && !fault.Permanent(err) {
+			return 0, err
+		}
+	}
+	if intact && err == nil {
+		err = p.stopStream(ctx, state.Stream)
+	} else {
+		// A connector that cannot go on gives way to a snapshot of everything.
+		err = p.removeStreams(ctx, 0)
+	}
+	if err != nil {
+		return 0, err
+	}
+	return p.raiseEpoch(ctx, plan)
+}
+
+func (p *Pipeline) alter(ctx context.Context, t *schema.Table, effort change.Effort, first bool) error {
+	need := ledger.Need{Tables: []string{t.Name}, Reason: "its policy or its columns have changed", Erase: effort >= change.Erase}
+	if first {
+		need.Reason = "its first snapshot is not complete"
+	}
+	// The need is recorded first, since a retry would find the table altered.
+	if err := p.Ledger.MarkDue(ctx, need); err != nil {
+		return err
+	}
+	layouts, err := p.Warehouse.Layouts(ctx)
+	if err != nil {
+		return err
+	}
+	if effort == change.Rebuild {
+		return p.Warehouse.Rebuild(ctx, t, layouts)
+	}
+	return p.Warehouse.Alter(ctx, t, layouts)
+}
+
+// removeObsolete removes the topics and tables of earlier plans that the one in force lacks.
+func (p *Pipeline) removeObsolete(ctx context.Context, plan *schema.Plan) error {
+	stored, err := p.Ledger.Plans(ctx)
+	if err != nil {
+		return err
+	}
+	inUse := slices.Concat(plan.RawTopics(), plan.CleanTopics())
+	var topics []string
+	var tables []schema.Table
+	for _, s := range stored {
+		if !s.Retired {
+			topics = slices.Concat(topics, s.Plan.RawTopics(), s.Plan.CleanTopics())
+		}
+		if !s.Superseded {
+			tables = append(tables, s.Plan.Tables...)
+		}
+	}
+	slices.Sort(topics)
+	topics = slices.DeleteFunc(slices.Compact(topics), func(topic string) bool { return slices.Contains(inUse, topic) })
+	if len(topics) > 0 {
+		if err := p.Kafka.DeleteTopics(ctx, topics...); err != nil {
+			return err
+		}
+	}
+	tables = slices.DeleteFunc(tables, func(old schema.Table) bool {
+		return slices.ContainsFunc(plan.Tables, func(t schema.Table) bool { return t.Target == old.Target })
+	})
+	if err := p.Warehouse.DropTables(ctx, tables); err != nil {
+		return err
+	}
+	return p.Ledger.SupersedePlans(ctx)
+}

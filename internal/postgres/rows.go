@@ -1,0 +1,129 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/lethe-cdc/lethe/internal/record"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// Row is a source row as Debezium would send it. It holds personal data.
+type Row struct {
+	// Key is the text of each key column.
+	Key []string
+	// Version changes whenever the row does.
+	Version string
+	// Event is a snapshot event that holds the row.
+	Event []byte
+}
+
+// RowReader reads a table in short queries, so that no transaction stays open
+// and holds back the source's vacuum.
+type RowReader struct {
+	source  *Source
+	table   string
+	labels  [][]byte
+	selects string
+	// keys are the key's columns, and types their declared types.
+	keys, types []string
+}
+
+// Rows returns a reader of the columns that a table keeps. described must have them all.
+func (s *Source) Rows(t *schema.Table, described *schema.SourceTable) *RowReader {
+	r := &RowReader{source: s, table: quoteTable(t.Source)}
+	var keyTexts, values []string
+	for _, name := range t.Key {
+		r.keys, r.types = append(r.keys, "t."+quote(name)), append(r.types, described.Column(name).Declared)
+		keyTexts = append(keyTexts, asText("t."+quote(name)))
+	}
+	for _, c := range t.Kept() {
+		r.labels = append(r.labels, record.Label(c.Name))
+		values = append(values, "coalesce(to_json("+asDebezium("t."+quote(c.Name), described.Column(c.Name))+")::text, 'null')")
+	}
+	r.selects = "SELECT ARRAY[" + strings.Join(keyTexts, ", ") + "], t.xmin::text, ARRAY[" + strings.Join(values, ", ") + "] FROM " + r.table + " t"
+	return r
+}
+
+// asDebezium returns SQL for a column's value such that its JSON is Debezium's encoding.
+func asDebezium(value string, c *schema.SourceColumn) string {
+	if c.Type.Array {
+		element := *c
+		element.Type.Array = false
+		return "CASE WHEN " + value + " IS NOT NULL THEN ARRAY(SELECT " + asDebezium("e", &element) + " FROM unnest(" + value + ") e) END"
+	}
+	template := "%s"
+	switch c.Type.Kind {
+	case schema.Bool, schema.Float32, schema.Float64:
+	case schema.Int16, schema.Int32, schema.Int64:
+		template = "%s::bigint"
+	case schema.Decimal, schema.Numeric:
+		template = `CASE %[1]s::numeric::text WHEN 'NaN' THEN 'NAN' WHEN 'Infinity' THEN 'POSITIVE_INFINITY' WHEN '-Infinity' THEN 'NEGATIVE_INFINITY' ELSE %[1]s::numeric::text END`
+	case schema.Bytes:
+		template = `replace(encode(%s, 'base64'), E'\n', '')`
+	case schema.Date:
+		template = `CASE %[1]s WHEN 'infinity' THEN 2146033979 WHEN '-infinity' THEN -2147472691 ELSE %[1]s - date '1970-01-01' END`
+	case schema.Time:
+		template = `trunc(extract(epoch FROM %s) * 1000000)`
+	case schema.Timestamp, schema.TimestampTZ:
+		template = `CASE %[1]s WHEN 'infinity' THEN 9223372036854775807 WHEN '-infinity' THEN -9223372036854775808 ELSE trunc(extract(epoch FROM %[1]s) * 1000000) END`
+	default:
+		if c.Base != "interval" {
+			return asText(value)
+		}
+		template = `'P' || extract(year FROM %[1]s) || 'Y' || extract(month FROM %[1]s) || 'M' || extract(day FROM %[1]s) || 'DT' ||
+			extract(hour FROM %[1]s) || 'H' || extract(minute FROM %[1]s) || 'M' || trim_scale(extract(second FROM %[1]s)) || 'S'`
+	}
+	return fmt.Sprintf(template, value)
+}
+
+// After returns up to limit rows in key order, from the first or after a key.
+func (r *RowReader) After(ctx context.Context, key []string, limit int) ([]Row, error) {
+	keys, where := strings.Join(r.keys, ", "), ""
+	var bounds []string
+	var args []any
+	for i, text := range key {
+		bounds, args = append(bounds, fmt.Sprintf("$%d::text::%s", i+1, r.types[i])), append(args, text)
+		where = " WHERE (" + keys + ") > (" + strings.Join(bounds, ", ") + ")"
+	}
+	return r.read(ctx, fmt.Sprintf("%s%s ORDER BY %s LIMIT %d", r.selects, where, keys, limit), args)
+}
+
+// Get returns those rows with the keys that exist.
+func (r *RowReader) Get(ctx context.Context, keys [][]string) ([]Row, error) {
+	var lists, names, same []string
+	var args []any
+	for i, column := range r.keys {
+		texts := make([]string, len(keys))
+		for n, key := range keys {
+			texts[n] = key[i]
+		}
+		args, lists, names = append(args, texts), append(lists, fmt.Sprintf("$%d::text[]", i+1)), append(names, fmt.Sprint("k", i))
+		same = append(same, fmt.Sprintf("%s = u.k%d::%s", column, i, r.types[i]))
+	}
+	return r.read(ctx, r.selects+" JOIN unnest("+strings.Join(lists, ", ")+") u("+strings.Join(names, ", ")+") ON "+strings.Join(same, " AND "), args)
+}
+
+func (r *RowReader) read(ctx context.Context, sql string, args []any) ([]Row, error) {
+	return query(ctx, r.source, "read "+r.table, func(found pgx.CollectableRow) (row Row, err error) {
+		var values []string
+		err = found.Scan(&row.Key, &row.Version, &values)
+		row.Event = []byte(`{"op":"r","after":{`)
+		for i, value := range values {
+			row.Event = append(append(append(row.Event, r.labels[i]...), value...), ',')
+		}
+		row.Event = slices.Replace(row.Event, len(row.Event)-1, len(row.Event), '}', '}')
+		return row, err
+	}, sql, args...)
+}
+
+// Now returns the time on the source's clock, by which it stamps its commits.
+func (s *Source) Now(ctx context.Context) (now time.Time, err error) {
+	err = s.pool.QueryRow(ctx, `SELECT clock_timestamp()`).Scan(&now)
+	return now, failed("read the clock", err)
+}

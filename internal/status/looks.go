@@ -1,0 +1,161 @@
+package status
+
+import (
+	"context"
+	"time"
+
+	"github.com/lethe-cdc/lethe/connectors"
+	"github.com/lethe-cdc/lethe/internal/forget"
+)
+
+const (
+	backfill  = "run `lethe backfill`"
+	provision = "run `lethe provision`"
+)
+
+func backfillTable(name string) string { return "run `lethe backfill --table " + name + "`" }
+
+func (r *reader) source(ctx context.Context, found *Findings) error {
+	slots, err := r.Source.Slots(ctx)
+	if err != nil {
+		return err
+	}
+	slot, exists := slots[r.state.Stream]
+	if exists {
+		r.report.Slot = &slot
+	}
+	switch {
+	case r.state.Stream == 0 || r.loading():
+	case !exists || slot.Lost:
+		found.add(SlotLost, backfill, "the replication slot %s is lost, and with it the changes since", r.Config.Name.Slot(r.state.Stream))
+	case slot.Confirmed == r.state.SlotPosition && r.state.SlotStill > r.Config.StallTimeout:
+		// Its heartbeat moves the slot every few seconds, however quiet the database is.
+		found.add(ConnectorStalled, "see Kafka Connect's log; if it is not busy with one huge transaction, "+backfill,
+			"the connector has not moved its slot for %s", r.state.SlotStill.Round(time.Second))
+	}
+
+	catalog, err := r.Source.Catalog(ctx)
+	if err != nil {
+		return err
+	}
+	for i, t := range r.plan.Tables {
+		r.report.Tables[i].Withheld = t.Withheld(catalog.Table(t.Name))
+		for _, drift := range t.Drift(catalog.Table(t.Name)) {
+			found.add(SchemaChanged, "see `lethe plan`, and "+provision, "in the source's table %s, %s", t.Name, drift)
+		}
+	}
+	uncaptured, err := r.Source.Uncaptured(ctx, r.plan)
+	for _, name := range uncaptured {
+		if !r.loading() {
+			found.add(SchemaChanged, provision, "table %s has left the publication, or lost its REPLICA IDENTITY FULL", name)
+		}
+	}
+	return err
+}
+
+func (r *reader) connector(ctx context.Context, found *Findings) error {
+	if r.state.Stream == 0 {
+		if !r.loading() {
+			found.add(NotRunning, provision, "the pipeline has no connector")
+		}
+		return nil
+	}
+	status, err := r.Connect.Status(ctx, r.Config.Name.Connector(r.state.Stream))
+	if err != nil {
+		return err
+	}
+	r.report.Connector = &status
+	switch {
+	case status.State == connectors.Running || r.loading():
+	case status.Err() != nil:
+		found.include(ConnectorFailed, status.Err(), "")
+	default:
+		found.add(ConnectorFailed, "if that lasts, "+provision, "connector %s is %s", status.Name, status.State)
+	}
+	return nil
+}
+
+func (r *reader) clickHouse(ctx context.Context, found *Findings) error {
+	layouts, err := r.Warehouse.Layouts(ctx)
+	for i, t := range r.plan.Tables {
+		if layout := layouts[t.Target]; err == nil && !r.loading() && (layout == nil || !layout.Fits(&r.plan.Tables[i])) {
+			found.add(SchemaChanged, provision, "ClickHouse's table %s.%s is missing, or has been altered", r.plan.Pipeline, t.Target)
+		}
+	}
+	return err
+}
+
+func (r *reader) supervision(ctx context.Context, found *Findings) (err error) {
+	if r.report.Supervision, err = r.temporal(ctx); err != nil {
+		return err
+	}
+	if !r.report.Running && !r.loading() {
+		found.add(NotRunning, provision+", or finish an interrupted `lethe teardown`", "the Pipeline workflow is not running")
+	}
+	for _, m := range r.report.Members {
+		switch {
+		case m.Alive:
+		case m.Failure != "":
+			found.add(NotRunning, "it starts again by itself while a `lethe worker` runs", "%s is not running: %s", m.Name, m.Failure)
+		default:
+			found.add(NotRunning, "check that `lethe worker` is running", "%s is not running", m.Name)
+		}
+	}
+	return nil
+}
+
+func (r *reader) tables(ctx context.Context, found *Findings) error {
+	snapshots, err := r.Ledger.Snapshots(ctx)
+	if err != nil {
+		return err
+	}
+	verified, err := r.Ledger.Verifications(ctx)
+	if err != nil {
+		return err
+	}
+	if r.report.Quarantine, err = r.Ledger.QuarantineSummary(ctx); err != nil {
+		return err
+	}
+	for i, t := range r.plan.Tables {
+		table, remedy := &r.report.Tables[i], backfillTable(t.Name)
+		for _, group := range r.report.Quarantine {
+			if group.Table == t.Name {
+				table.Quarantined += group.Count
+			}
+		}
+		if table.Quarantined > 0 {
+			found.add(Quarantine, "mend the cause, then "+remedy, "table %s has %d quarantined records, which ClickHouse lacks", t.Name, table.Quarantined)
+		}
+		if v := verified[t.Name]; v.Differing > 0 {
+			found.add(VerifyDiffers, remedy, "%d rows of table %s differed from the source at %s", v.Differing, t.Name, v.At.UTC().Format(time.RFC3339))
+		}
+		switch table.Due = snapshots[t.Name].Due; {
+		case r.loading():
+		case table.Due != "":
+			found.add(BackfillNeeded, remedy, "table %s needs a snapshot, because %s", t.Name, table.Due)
+		case snapshots[t.Name].Erase:
+			found.add(BackfillNeeded, provision, "old values of table %s may still be on the disks", t.Name)
+		}
+	}
+	return nil
+}
+
+// slowRequest is the age at which a pending request is a problem, whatever its reason.
+const slowRequest = 24 * time.Hour
+
+func (r *reader) forgetting(ctx context.Context, found *Findings) error {
+	backlog, err := r.Ledger.Backlog(ctx)
+	if err != nil || backlog.Open == 0 {
+		return err
+	}
+	deadline := forget.Deadline(*backlog.Oldest)
+	r.report.Forgetting = Forgetting{Pending: backlog.Open, Oldest: backlog.Oldest, Deadline: &deadline, Reason: backlog.Reason}
+	if backlog.Blocked > 0 || time.Since(*backlog.Oldest) > slowRequest {
+		found.add(ForgetHeldUp, "see `lethe requests --pending`", "a request to forget is held up, and the oldest is due on %s: %s", deadline.Format(time.DateOnly), backlog.Reason)
+	}
+	if backlog.Compacting > r.Config.StallTimeout {
+		found.add(CompactionStalled, "check the brokers' log cleaner: its threads, its backoff, its throttle, and log-cleaner.log",
+			"Kafka's compaction has kept a request to forget waiting for %s", backlog.Compacting.Round(time.Second))
+	}
+	return nil
+}

@@ -1,0 +1,97 @@
+package warehouse
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// previous names the copy that readers see while a table is rebuilt.
+func previous(t *schema.Table) string { return ownPrefix + "previous_" + t.Target }
+
+// ownPrefix starts the names of Lethe's working tables.
+const ownPrefix = "_lethe_"
+
+// NeedsRebuild reports whether ClickHouse cannot alter the layout into t's in place.
+func (l *Layout) NeedsRebuild(t *schema.Table) bool {
+	return !slices.Equal(slices.Sorted(slices.Values(l.Key)), slices.Sorted(slices.Values(t.Key))) ||
+		slices.ContainsFunc(t.Fields(), func(c schema.Column) bool {
+			stored, exists := l.Types[c.Name]
+			return exists && stored != c.Stored.ClickHouse()
+		})
+}
+
+// Alter gives a table t's columns. Its view loses the columns that go, and gains
+// the new ones only at Publish, so that readers never see one half filled.
+func (w *Warehouse) Alter(ctx context.Context, t *schema.Table, layouts map[string]*Layout) error {
+	layout, view := layouts[t.Target], layouts[t.View()]
+	var actions []string
+	place := "FIRST"
+	for _, c := range t.Fields() {
+		if layout.Types[c.Name] == "" {
+			actions = append(actions, "ADD COLUMN IF NOT EXISTS "+schema.Quote(c.Name)+" "+c.Stored.ClickHouse()+" "+place)
+		}
+		place = "AFTER " + schema.Quote(c.Name)
+	}
+	for _, name := range layout.Columns {
+		if !slices.Contains(schema.ColumnNames(t.Fields()), name) {
+			actions = append(actions, "DROP COLUMN IF EXISTS "+schema.Quote(name))
+		}
+	}
+	if len(actions) == 0 {
+		return nil
+	}
+	if view != nil && layouts[previous(t)] == nil {
+		staying := slices.DeleteFunc(slices.Clone(view.Columns), func(name string) bool { return !slices.Contains(schema.ColumnNames(t.Kept()), name) })
+		if err := w.exec(ctx, "narrow view "+t.View(), t.CreateViewOf(w.database, t.Target, staying)); err != nil {
+			return err
+		}
+	}
+	return w.exec(ctx, "alter table "+t.Target, "ALTER TABLE "+w.quote(t.Target)+" "+strings.Join(actions, ", "))
+}
+
+// Rebuild replaces a table with an empty one of t's layout. Until Publish, the
+// view shows the old rows, from a copy that shares their files.
+func (w *Warehouse) Rebuild(ctx context.Context, t *schema.Table, layouts map[string]*Layout) error {
+	var statements []string
+	old := layouts[previous(t)]
+	if old == nil {
+		// The copy gets its name only when it is whole.
+		old = layouts[t.Target]
+		partial := w.quote(ownPrefix + "copy")
+		statements = []string{
+			"DROP TABLE IF EXISTS " + partial + " SYNC",
+			"CREATE TABLE " + partial + " CLONE AS " + w.quote(t.Target),
+			"RENAME TABLE " + partial + " TO " + w.quote(previous(t)),
+		}
+	}
+	columns := slices.DeleteFunc(slices.Clone(old.Columns), func(name string) bool { return slices.Contains(schema.ColumnNames(schema.Metadata()), name) })
+	statements = append(statements, t.CreateViewOf(w.database, previous(t), columns), "DROP TABLE IF EXISTS "+w.quote(t.Target)+" SYNC", t.CreateTable(w.database))
+	for _, statement := range statements {
+		if err := w.exec(ctx, "rebuild table "+t.Target, statement); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Publish points the view at the table, with all its columns, once they are filled.
+func (w *Warehouse) Publish(ctx context.Context, t *schema.Table) error {
+	if err := w.exec(ctx, "replace view "+t.View(), t.CreateView(w.database)); err != nil {
+		return err
+	}
+	return w.exec(ctx, "drop the old rows of "+t.Target, "DROP TABLE IF EXISTS "+w.quote(previous(t))+" SYNC")
+}
+
+// Rebuilding returns those of the tables whose old rows are still kept for readers.
+func (w *Warehouse) Rebuilding(ctx context.Context, tables []*schema.Table) (names []string, err error) {
+	layouts, err := w.Layouts(ctx)
+	for _, t := range tables {
+		if layouts[previous(t)] != nil {
+			names = append(names, t.Name)
+		}
+	}
+	return names, err
+}

@@ -1,0 +1,93 @@
+package warehouse
+
+import (
+	"context"
+	"time"
+
+	"github.com/lethe-cdc/lethe/internal/progress"
+)
+
+// Compaction is what merging some partitions came to.
+type Compaction struct {
+	// Merged, AlreadyMerged and NoRoom count partitions.
+	Merged        int `json:"merged"`
+	AlreadyMerged int `json:"already_merged"`
+	NoRoom        int `json:"no_room"`
+	// RowsSaved and BytesSaved are net of what arrived meanwhile.
+	RowsSaved  int64 `json:"rows_saved"`
+	BytesSaved int64 `json:"bytes_saved"`
+}
+
+type partition struct {
+	ID    string `ch:"id"`
+	Parts uint64 `ch:"parts"`
+	Rows  int64  `ch:"total_rows"`
+	Bytes int64  `ch:"total_bytes"`
+}
+
+// hasRoom says whether a merge fits. Its result lies beside the old parts for a
+// while, and ClickHouse itself starts none without twice their size free.
+func (p partition) hasRoom(free int64) bool { return 2*p.Bytes <= free }
+
+func (w *Warehouse) partitions(ctx context.Context, table string) (map[string]partition, error) {
+	var list []partition
+	err := w.conn.Select(ctx, &list, `
+		SELECT partition_id AS id, count() AS parts, toInt64(sum(rows)) AS total_rows, toInt64(sum(bytes_on_disk)) AS total_bytes
+		FROM system.parts WHERE database = ? AND table = ? AND active GROUP BY id`, w.database, table)
+	byID := map[string]partition{}
+	for _, p := range list {
+		byID[p.ID] = p
+	}
+	return byID, failed("list the parts of "+table, err)
+}
+
+// freeBytes returns the free space of the fullest disk that holds a table's parts.
+func (w *Warehouse) freeBytes(ctx context.Context, table string) (free int64, err error) {
+	err = w.conn.QueryRow(ctx, `
+		SELECT toInt64(least(min(unreserved_space), 4611686018427387904)) FROM system.disks
+		WHERE name IN (SELECT disk_name FROM system.parts WHERE database = ? AND table = ? AND active)`, w.database, table).Scan(&free)
+	return free, failed("read the free space", err)
+}
+
+// Optimize merges each of a table's partitions into one part, which holds one
+// version of each row. It leaves reserve bytes of the disk alone.
+func (w *Warehouse) Optimize(ctx context.Context, table string, reserve int64) (c Compaction, err error) {
+	before, err := w.partitions(ctx, table)
+	if err != nil {
+		return c, err
+	}
+	for id, p := range before {
+		if p.Parts == 1 {
+			c.AlreadyMerged++
+			continue
+		}
+		free, err := w.freeBytes(ctx, table)
+		if err != nil {
+			return c, err
+		}
+		if !p.hasRoom(free - reserve) {
+			c.NoRoom++
+			continue
+		}
+		progress.Note(ctx, "merging %d parts of %s", p.Parts, table)
+		if err := w.optimize(ctx, table, id); err != nil {
+			return c, err
+		}
+		after, err := w.partitions(ctx, table)
+		if err != nil {
+			return c, err
+		}
+		c.Merged++
+		c.RowsSaved += max(0, p.Rows-after[id].Rows)
+		c.BytesSaved += max(0, p.Bytes-after[id].Bytes)
+	}
+	return c, nil
+}
+
+func (w *Warehouse) optimize(ctx context.Context, table, partition string) error {
+	// Without a deadline of its own, the driver gives up after five minutes.
+	ctx, cancel := context.WithTimeout(ctx, 24*time.Hour)
+	defer cancel()
+	// A partition's id is letters, digits and dashes.
+	return w.exec(ctx, "merge "+table, "OPTIMIZE TABLE "+w.quote(table)+" PARTITION ID '"+partition+"' FINAL")
+}

@@ -1,0 +1,45 @@
+package warehouse
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// The roster is a working table with a hash of each key that the source has. It
+// lets ClickHouse, and not the worker's memory, find the rows that the source has not.
+const (
+	roster = ownPrefix + "roster"
+	// rosterSlice is how many hashes ClickHouse holds in memory at a time.
+	rosterSlice = 10_000_000
+)
+
+// NewRoster starts an empty roster.
+func (w *Warehouse) NewRoster(ctx context.Context) error {
+	if err := w.DropRoster(ctx); err != nil {
+		return err
+	}
+	return w.exec(ctx, "create the roster", "CREATE TABLE "+w.quote(roster)+" (hash UInt64) ENGINE = MergeTree ORDER BY tuple()")
+}
+
+// DropRoster removes the roster.
+func (w *Warehouse) DropRoster(ctx context.Context) error {
+	return w.exec(ctx, "drop the roster", "DROP TABLE IF EXISTS "+w.quote(roster)+" SYNC")
+}
+
+// Enrol adds a block of keys to the roster.
+func (w *Warehouse) Enrol(ctx context.Context, keys *Block) error {
+	return w.exec(sending(ctx, map[string]*Block{"keys": keys}), "add to the roster", "INSERT INTO "+w.quote(roster)+" SELECT sipHash64(*) FROM keys")
+}
+
+// Unenrolled returns conditions that between them match each row of t whose key
+// is not on a roster of so many keys.
+func (w *Warehouse) Unenrolled(t *schema.Table, keys int64) (conditions []string) {
+	slices := keys/rosterSlice + 1
+	for slice := range slices {
+		conditions = append(conditions, fmt.Sprintf("sipHash64(%[1]s) %% %[2]d = %[3]d AND sipHash64(%[1]s) NOT IN (SELECT hash FROM %[4]s WHERE hash %% %[2]d = %[3]d)",
+			schema.QuoteList(t.Key), slices, slice, w.quote(roster)))
+	}
+	return conditions
+}

@@ -1,0 +1,67 @@
+package schema
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Drift is a way in which a source table is no longer as the plan has it.
+type Drift struct {
+	// Column is empty if it is the table as a whole.
+	Column string
+	// What completes a sentence about it.
+	What string
+	// Unsafe says that events now give, under the column's name, values that its
+	// rule or type was not chosen for.
+	Unsafe bool
+}
+
+func (d Drift) String() string {
+	if d.Column == "" {
+		return "the table " + d.What
+	}
+	return fmt.Sprintf("column %q %s", d.Column, d.What)
+}
+
+// Drift compares the table with what the source has under its name now, which
+// may be nil. A new column is no drift: it is withheld.
+func (t *Table) Drift(source *SourceTable) (drifts []Drift) {
+	switch {
+	case source == nil:
+		return []Drift{{What: "is gone from the source"}}
+	case source.ID != t.SourceID:
+		return []Drift{{What: "has been replaced by another of its name"}}
+	case !slices.Equal(source.Key, t.SourceKey):
+		drifts = append(drifts, Drift{What: "has another primary key"})
+	}
+	for _, c := range t.Columns {
+		named := slices.IndexFunc(source.Columns, func(s SourceColumn) bool { return s.Name == c.Name })
+		same := slices.IndexFunc(source.Columns, func(s SourceColumn) bool { return s.Position == c.Position })
+		switch {
+		case named < 0 && same < 0:
+			drifts = append(drifts, Drift{Column: c.Name, What: "has been dropped"})
+		case named < 0:
+			drifts = append(drifts, Drift{Column: c.Name, What: fmt.Sprintf("has been renamed to %q", source.Columns[same].Name)})
+		case named != same:
+			drifts = append(drifts, Drift{Column: c.Name, What: "is now the name of another column", Unsafe: !c.Dropped()})
+		case !c.Dropped() && source.Columns[named].Type != c.Source:
+			// A value that a wider type of the same sort allows is checked when it comes.
+			now := source.Columns[named].Type
+			alike := now.Array == c.Source.Array && (now.Kind == c.Source.Kind || now.Kind.Integer() && c.Source.Kind.Integer())
+			drifts = append(drifts, Drift{Column: c.Name, What: "has changed its type or nullability", Unsafe: !alike})
+		}
+	}
+	return drifts
+}
+
+// Withheld returns the source's columns that the plan does not know.
+func (t *Table) Withheld(source *SourceTable) (names []string) {
+	if source != nil {
+		for _, c := range source.Columns {
+			if t.Column(c.Name) == nil {
+				names = append(names, c.Name)
+			}
+		}
+	}
+	return names
+}

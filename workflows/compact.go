@@ -1,0 +1,95 @@
+package workflows
+
+import (
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/lethe-cdc/lethe/activities"
+	"github.com/lethe-cdc/lethe/internal/pipeline"
+	"github.com/lethe-cdc/lethe/internal/warehouse"
+)
+
+// CompactInput is optional.
+type CompactInput struct {
+	// KeepFree is how many bytes of ClickHouse's disk the merges must leave alone.
+	KeepFree int64 `json:"keep_free,omitempty"`
+}
+
+// CompactResult says what Compact did.
+type CompactResult struct {
+	// Merged, AlreadyMerged and NoRoom count partitions.
+	Merged        int   `json:"merged"`
+	AlreadyMerged int   `json:"already_merged"`
+	NoRoom        int   `json:"no_room"`
+	RowsSaved     int64 `json:"rows_saved"`
+	BytesSaved    int64 `json:"bytes_saved"`
+	// Recalled counts the forgotten people, and rows of theirs, that had come back and were erased.
+	Recalled int `json:"recalled"`
+	// Trimmed counts the raw records that it removed.
+	Trimmed int `json:"trimmed"`
+}
+
+// Compact erases any forgotten person who has come back, merges ClickHouse's
+// parts so that each row has one version, and trims the raw topics.
+func Compact(ctx workflow.Context, in CompactInput) (CompactResult, error) {
+	o, err := begin(ctx)
+	if err != nil {
+		return CompactResult{}, err
+	}
+	c := &compact{operation: o}
+	// It runs again tomorrow, and must not keep a Backfill from mending what it waits for.
+	err = o.inTurn(func() error { return o.impatiently(func() error { return c.run(in) }) })
+	return c.result, err
+}
+
+type compact struct {
+	*operation
+	result CompactResult
+}
+
+func (c *compact) run(in CompactInput) error {
+	var tables activities.Tables
+	if err := c.call(act.ListTables, pipeline.Scope{All: true}, &tables); err != nil {
+		return err
+	}
+	if err := c.count("forgotten people", act.RecallForgotten, "had come back", &c.result.Recalled); err != nil {
+		return err
+	}
+	if c.result.Recalled > 0 {
+		if _, err := c.erase(false); err != nil {
+			return err
+		}
+	}
+	for _, table := range tables.Names {
+		if err := c.step(table, func() (string, error) { return c.optimize(activities.TableJob{Table: table, KeepFree: in.KeepFree}) }); err != nil {
+			return err
+		}
+	}
+	return c.count("raw topics", act.TrimRawTopics, "records trimmed", &c.result.Trimmed)
+}
+
+func (c *compact) count(name string, activity any, what string, into *int) error {
+	return c.step(name, func() (string, error) {
+		var changed activities.Changed
+		err := c.call(activity, activities.None{}, &changed)
+		*into = changed.Count
+		return fmt.Sprint(changed.Count, " ", what), err
+	})
+}
+
+func (c *compact) optimize(job activities.TableJob) (string, error) {
+	var done warehouse.Compaction
+	err := c.call(act.OptimizeTable, job, &done)
+	r := &c.result
+	r.Merged, r.AlreadyMerged, r.NoRoom = r.Merged+done.Merged, r.AlreadyMerged+done.AlreadyMerged, r.NoRoom+done.NoRoom
+	r.RowsSaved, r.BytesSaved = r.RowsSaved+done.RowsSaved, r.BytesSaved+done.BytesSaved
+	switch {
+	case done.NoRoom > 0:
+		return fmt.Sprintf("%d partitions merged, %d skipped for lack of disk space", done.Merged, done.NoRoom), err
+	case done.Merged == 0:
+		return "already merged", err
+	}
+	return fmt.Sprintf("%d rows and %s saved", done.RowsSaved, humanize.IBytes(uint64(done.BytesSaved))), err
+}
