@@ -19,16 +19,19 @@ import (
 
 	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/progress"
+	"github.com/lethe-cdc/lethe/internal/tlsconf"
 )
 
 // Client is a Kafka Connect cluster. Connect applies changes in the background;
 // the methods that say so wait for them.
 type Client struct {
-	base *url.URL
-	http *http.Client
+	base  *url.URL
+	http  *http.Client
+	files tlsconf.Files
 }
 
-// NewClient returns a client of the REST API at address.
+// NewClient returns a client of the REST API at address. A user and password in
+// it are sent as basic authentication.
 func NewClient(address string) (*Client, error) {
 	base, err := url.Parse(address)
 	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
@@ -36,6 +39,22 @@ func NewClient(address string) (*Client, error) {
 	}
 	// Connect itself gives up on a request after 90 seconds.
 	return &Client{base: base, http: &http.Client{Timeout: 100 * time.Second}}, nil
+}
+
+// UseTLS has the client trust, and present, these certificates. Call it before
+// the first request.
+func (c *Client) UseTLS(files tlsconf.Files) error {
+	if files.Given() && c.base.Scheme != "https" {
+		return fault.New("write it as https://host:8083", "a certificate is set for Kafka Connect, yet LETHE_CONNECT_URL is plain HTTP")
+	}
+	config, err := files.Config()
+	if err != nil {
+		return err
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.TLSClientConfig = config
+	c.http.Transport, c.files = transport, files
+	return nil
 }
 
 // refusal is an answer of Connect's other than success.
@@ -81,12 +100,18 @@ func (c *Client) callOnce(ctx context.Context, method, path string, body Config,
 	}
 	request.Header.Set("Content-Type", "application/json")
 	response, err := c.http.Do(request)
+	if problem := c.files.Explain("Kafka Connect", err); problem != nil {
+		return problem
+	}
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		return fmt.Errorf("reach Kafka Connect at %s: %w", c.base.Host, failure.Err)
 	} else if err != nil {
 		return err
 	}
 	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden {
+		return fault.New("check the user and password in LETHE_CONNECT_URL", "Kafka Connect refused the login with status %d", response.StatusCode)
+	}
 	if response.StatusCode >= 300 {
 		var answer struct{ Message string }
 		_ = json.NewDecoder(io.LimitReader(response.Body, 1<<16)).Decode(&answer) // The status alone will do.
@@ -129,7 +154,11 @@ func (c *Client) Apply(ctx context.Context, config Config) (changed bool, err er
 	}
 	err = c.call(ctx, http.MethodPut, path(name, "/config"), config, nil)
 	if r, ok := errors.AsType[*refusal](err); ok && r.status == http.StatusBadRequest {
-		return false, fault.New("check that Connect can reach and log in to the source", "Kafka Connect refused connector %s: %s", name, r.message)
+		remedy := "check that Connect can reach and log in to the source, and set LETHE_CONNECT_SOURCE_URL if it needs another address or other files"
+		if isReference.MatchString(config[passwordKey]) {
+			remedy += "; its worker must have the config provider and the entry that LETHE_CONNECT_SOURCE_PASSWORD_REF names"
+		}
+		return false, fault.New(remedy, "Kafka Connect refused connector %s: %s", name, r.message)
 	}
 	return err == nil, err
 }

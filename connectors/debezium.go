@@ -2,6 +2,7 @@ package connectors
 
 import (
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
 
@@ -10,34 +11,14 @@ import (
 	"github.com/lethe-cdc/lethe/schema"
 )
 
-// Config is a connector's config. It holds a password: never log it.
+// Config is a connector's config. It may hold a password: show only
+// what [Config.WithoutSecrets] returns.
 type Config map[string]string
 
-const (
-	passwordKey   = "database.password"
-	jsonConverter = "org.apache.kafka.connect.json.JsonConverter"
-)
-
-// redact takes the config's password out of a message of Connect's.
-func (c Config) redact(message string) string {
-	if password := c[passwordKey]; password != "" {
-		return strings.ReplaceAll(message, password, "[password]")
-	}
-	return message
-}
+const jsonConverter = "org.apache.kafka.connect.json.JsonConverter"
 
 // PostgresClass is the class of Debezium's Postgres connector.
 const PostgresClass = "io.debezium.connector.postgresql.PostgresConnector"
-
-// Login is how a connector reaches the source.
-type Login struct {
-	Host           string
-	Port           int
-	Database       string
-	User, Password string
-	// SSLMode is Postgres's sslmode, or empty for the driver's default.
-	SSLMode string
-}
 
 // Capture says what one source connector is to do.
 type Capture struct {
@@ -63,14 +44,9 @@ func Postgres(login Login, capture Capture) Config {
 		}
 	}
 	config := Config{
-		"name":              pipeline.Connector(capture.Stream),
-		"connector.class":   PostgresClass,
-		"tasks.max":         "1",
-		"database.hostname": login.Host,
-		"database.port":     strconv.Itoa(login.Port),
-		"database.dbname":   login.Database,
-		"database.user":     login.User,
-		passwordKey:         login.Password,
+		"name":            pipeline.Connector(capture.Stream),
+		"connector.class": PostgresClass,
+		"tasks.max":       "1",
 
 		"topic.prefix":                pipeline.TopicPrefix(),
 		"plugin.name":                 "pgoutput",
@@ -128,9 +104,7 @@ func Postgres(login Login, capture Capture) Config {
 	if len(dropped) > 0 {
 		config["column.exclude.list"] = strings.Join(dropped, ",")
 	}
-	if login.SSLMode != "" {
-		config["database.sslmode"] = login.SSLMode
-	}
+	maps.Copy(config, login.config())
 	return config
 }
 

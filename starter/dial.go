@@ -2,10 +2,15 @@ package starter
 
 import (
 	"context"
+	"crypto/tls"
+	"errors"
 	"log/slog"
 
+	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/names"
@@ -16,6 +21,10 @@ type Options struct {
 	Pipeline string
 	// Address and Namespace are Temporal's.
 	Address, Namespace string
+	// TLS secures the connection. If it is nil, even APIKey travels in the clear.
+	TLS *tls.Config
+	// APIKey, if set, is sent with every call.
+	APIKey string
 	// Logger receives the messages of Temporal's client. If it is nil they are dropped.
 	Logger *slog.Logger
 }
@@ -27,11 +36,27 @@ func Dial(ctx context.Context, opts Options) (*Starter, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	c, err := client.DialContext(ctx, client.Options{
+	options := client.Options{
 		HostPort: opts.Address, Namespace: opts.Namespace, Logger: log.NewStructuredLogger(slog.New(quietHandler{opts.Logger.Handler()})),
-	})
-	if err != nil {
+		ConnectionOptions: client.ConnectionOptions{TLS: opts.TLS, TLSDisabled: opts.TLS == nil},
+	}
+	if opts.APIKey != "" {
+		options.Credentials = client.NewAPIKeyStaticCredentials(opts.APIKey)
+	}
+	c, err := client.DialContext(ctx, options)
+	switch {
+	case refusedLogin(err):
+		return nil, fault.New("check TEMPORAL_API_KEY or the client certificate, and TEMPORAL_NAMESPACE", "Temporal at %s refused the login", opts.Address)
+	case err != nil && opts.TLS != nil:
+		// gRPC keeps only the text of a failed handshake.
+		return nil, fault.New("check TEMPORAL_ADDRESS and the TEMPORAL_TLS settings, and that the server is up", "reach Temporal at %s: %v", opts.Address, err)
+	case err != nil:
 		return nil, fault.New("check TEMPORAL_ADDRESS, and that the server is up", "reach Temporal at %s: %v", opts.Address, err)
 	}
 	return &Starter{client: c, pipeline: names.Pipeline(opts.Pipeline)}, nil
+}
+
+func refusedLogin(err error) bool {
+	_, denied := errors.AsType[*serviceerror.PermissionDenied](err)
+	return denied || status.Code(err) == codes.Unauthenticated
 }

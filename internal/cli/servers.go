@@ -24,8 +24,13 @@ func (a *app) withPipeline(work func(context.Context, *pipeline.Pipeline) error)
 
 // withTemporal runs work on a connection to Temporal.
 func (a *app) withTemporal(ctx context.Context, logger *slog.Logger, work func(*starter.Starter) error) error {
+	tlsConfig, err := a.config.TemporalTLSConfig()
+	if err != nil {
+		return err
+	}
 	s, err := starter.Dial(ctx, starter.Options{
 		Pipeline: string(a.config.Name), Address: a.config.TemporalAddress, Namespace: a.config.TemporalNamespace, Logger: logger,
+		TLS: tlsConfig, APIKey: a.config.TemporalAPIKey,
 	})
 	if err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/names"
+	"github.com/lethe-cdc/lethe/internal/tlsconf"
 )
 
 // Config holds every setting. It contains secrets: never log it.
@@ -30,19 +31,37 @@ type Config struct {
 	TemporalAddress   string
 	TemporalNamespace string
 
-	Partitions       int
-	Anonymizers      int
-	Sinks            int
-	FlushInterval    time.Duration
-	HeartbeatTimeout time.Duration
-	SessionTimeout   time.Duration
-	SlotTimeout      time.Duration
-	WatchInterval    time.Duration
-	TombstoneGrace   time.Duration
-	RawGrace         time.Duration
-	CompactCron      string
-	VerifyCron       string
-	StallTimeout     time.Duration
+	KafkaTLS                 Switch
+	KafkaFiles               tlsconf.Files
+	KafkaSASLMechanism       string
+	KafkaUser                string
+	KafkaPassword            string
+	ConnectFiles             tlsconf.Files
+	ConnectSourceURL         string
+	ConnectSourcePasswordRef string
+	ClickHouseFiles          tlsconf.Files
+	ClickHouseSingleNode     Switch
+	TemporalTLS              Switch
+	TemporalFiles            tlsconf.Files
+	TemporalServerName       string
+	TemporalAPIKey           string
+	// Load puts these into their URLs.
+	sourcePassword, ledgerPassword, connectPassword, clickHousePassword string
+
+	Partitions        int
+	ReplicationFactor int
+	Anonymizers       int
+	Sinks             int
+	FlushInterval     time.Duration
+	HeartbeatTimeout  time.Duration
+	SessionTimeout    time.Duration
+	SlotTimeout       time.Duration
+	WatchInterval     time.Duration
+	TombstoneGrace    time.Duration
+	RawGrace          time.Duration
+	CompactCron       string
+	VerifyCron        string
+	StallTimeout      time.Duration
 }
 
 const minSecretLength = 32
@@ -68,6 +87,7 @@ func (c *Config) Flags() *pflag.FlagSet {
 	f.StringVar(&c.TemporalAddress, "temporal-address", "127.0.0.1:7233", "Temporal's address")
 	f.StringVar(&c.TemporalNamespace, "temporal-namespace", "default", "Temporal's namespace")
 	f.IntVar(&c.Partitions, "partitions", 3, "partitions of each new topic")
+	f.IntVar(&c.ReplicationFactor, "replication-factor", 0, "replicas of each new topic, or 0 for the brokers' default")
 	f.IntVar(&c.Anonymizers, "anonymizers", 1, "anonymizer replicas, over all workers")
 	f.IntVar(&c.Sinks, "sinks", 1, "sink replicas, over all workers")
 	f.DurationVar(&c.FlushInterval, "flush-interval", 250*time.Millisecond, "how long the sink gathers a small batch")
@@ -80,7 +100,38 @@ func (c *Config) Flags() *pflag.FlagSet {
 	f.DurationVar(&c.RawGrace, "raw-grace", time.Hour, "how long a raw record is kept after it was written, once it has been masked")
 	f.StringVar(&c.CompactCron, "compact-cron", "0 3 * * *", "when Compact runs, as a cron expression in UTC, or off")
 	f.StringVar(&c.VerifyCron, "verify-cron", "off", "when Verify runs, as a cron expression in UTC, or off")
+	c.connectionFlags(f)
+	addFileFlags(f)
 	return f
+}
+
+// connectionFlags adds the settings of docs/connecting.md. Temporal's are named
+// as in its own SDKs and CLI.
+func (c *Config) connectionFlags(f *pflag.FlagSet) {
+	f.StringVar(&c.sourcePassword, "source-password", "", "replaces the password in --source-url")
+	f.StringVar(&c.ledgerPassword, "ledger-password", "", "replaces the password in --ledger-url")
+
+	switchFlag(f, &c.KafkaTLS, "kafka-tls", "use TLS for Kafka; on by default with a certificate or SASL")
+	tlsFlags(f, &c.KafkaFiles, "kafka", "Kafka")
+	f.StringVar(&c.KafkaSASLMechanism, "kafka-sasl-mechanism", "", "PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512")
+	f.StringVar(&c.KafkaUser, "kafka-user", "", "the user of Kafka's SASL")
+	f.StringVar(&c.KafkaPassword, "kafka-password", "", "that user's password")
+
+	f.StringVar(&c.connectPassword, "connect-password", "", "replaces the password in --connect-url")
+	tlsFlags(f, &c.ConnectFiles, "connect", "Kafka Connect")
+	f.StringVar(&c.ConnectSourceURL, "connect-source-url", "", "the source as Kafka Connect reaches it, if that differs")
+	f.StringVar(&c.ConnectSourcePasswordRef, "connect-source-password-ref", "", "where Kafka Connect finds the source's password, as ${env:NAME} or ${file:/path:key}")
+
+	f.StringVar(&c.clickHousePassword, "clickhouse-password", "", "replaces the password in --clickhouse-url")
+	tlsFlags(f, &c.ClickHouseFiles, "clickhouse", "ClickHouse")
+	switchFlag(f, &c.ClickHouseSingleNode, "clickhouse-single-node", "--clickhouse-url always reaches the same server, though that is in a cluster")
+
+	f.StringVar(&c.TemporalAPIKey, "temporal-api-key", "", "Temporal's API key")
+	switchFlag(f, &c.TemporalTLS, "temporal-tls", "use TLS for Temporal; on by default with a certificate or an API key")
+	fileFlag(f, &c.TemporalFiles.CA, "temporal-tls-server-ca-cert-path", "PEM file of the authorities to trust for Temporal, in place of the system's")
+	fileFlag(f, &c.TemporalFiles.Cert, "temporal-tls-client-cert-path", "PEM file of Lethe's client certificate for Temporal")
+	fileFlag(f, &c.TemporalFiles.Key, "temporal-tls-client-key-path", "PEM file of that certificate's key")
+	f.StringVar(&c.TemporalServerName, "temporal-tls-server-name", "", "the name in Temporal's certificate, if not that of its address")
 }
 
 // Variable returns the environment variable of a flag.
@@ -123,6 +174,9 @@ func (c *Config) Validate() error {
 		if count.value < 1 || count.value > 256 {
 			problems.Add("use a number from 1 to 256", "%s is %d", Variable(count.flag), count.value)
 		}
+	}
+	if c.ReplicationFactor < 0 || c.ReplicationFactor > 256 {
+		problems.Add("use a number from 1 to 256, or 0 for the brokers' default", "LETHE_REPLICATION_FACTOR is %d", c.ReplicationFactor)
 	}
 	for _, span := range []struct {
 		flag         string

@@ -3,8 +3,11 @@ package config
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -16,81 +19,138 @@ import (
 
 const defaultFile = "lethe.yaml"
 
-func fileKey(flag string) string { return strings.ReplaceAll(flag, "-", "_") }
+func fileKey(flag string) string { return strings.ToLower(strings.ReplaceAll(flag, "-", "_")) }
+
+// The ranks of a setting's sources. The highest wins.
+const (
+	unset = iota
+	fromFile
+	fromVariable
+	fromFlag
+)
+
+// origin is where a setting's value came from.
+type origin struct {
+	rank int
+	name string
+}
+
+type loader struct {
+	flags    *pflag.FlagSet
+	origins  map[string]origin
+	problems fault.List
+}
 
 // Load fills each setting that no flag gave, from its variable or else from
 // the file. flags must come from c.Flags and have been parsed.
 func (c *Config) Load(flags *pflag.FlagSet, getenv func(string) string) error {
-	var problems fault.List
+	l := &loader{flags: flags, origins: map[string]origin{}}
 	flags.VisitAll(func(f *pflag.Flag) {
-		if value := getenv(Variable(f.Name)); value != "" {
-			fill(f, value, Variable(f.Name), &problems)
+		if f.Changed {
+			l.origins[f.Name] = origin{fromFlag, "--" + f.Name}
 		}
+		l.fill(f, getenv(Variable(f.Name)), origin{fromVariable, Variable(f.Name)})
 	})
-	problems.Include(c.loadFile(flags), "mend the file")
-	return problems.Err()
+	if root, err := readSettings(c.File, flags.Changed("config")); root != nil {
+		l.fillFromFile(c.File, root)
+	} else {
+		l.problems.Include(err, "mend the file")
+	}
+	l.readSecretFiles()
+	c.insertPasswords(&l.problems)
+	for i, broker := range c.KafkaBrokers {
+		c.KafkaBrokers[i] = strings.TrimSpace(broker)
+	}
+	c.KafkaBrokers = slices.DeleteFunc(c.KafkaBrokers, func(broker string) bool { return broker == "" })
+	return l.problems.Err()
 }
 
-// fill sets f unless a source of higher rank has. The error leaves the value
-// out, since it may be a secret in the wrong place.
-func fill(f *pflag.Flag, value, origin string, problems *fault.List) {
-	if f.Changed {
+// fill sets f unless value is empty or a source of higher rank has. The error
+// leaves the value out, since it may be a secret in the wrong place.
+func (l *loader) fill(f *pflag.Flag, value string, from origin) {
+	if f.Changed || value == "" {
 		return
 	}
-	f.Changed = true
+	f.Changed, l.origins[f.Name] = true, from
 	if f.Value.Set(value) != nil {
-		problems.Add("write it like "+f.DefValue, "%s is not a valid %s", origin, f.Value.Type())
+		l.problems.Add("write it like "+f.DefValue, "%s is not a valid %s", from.name, f.Value.Type())
 	}
 }
 
-func (c *Config) loadFile(flags *pflag.FlagSet) error {
-	text, err := os.ReadFile(c.File)
-	if errors.Is(err, fs.ErrNotExist) && !flags.Lookup("config").Changed {
-		return nil
+const quoteIt = "put a value that begins with punctuation in 'single quotes'"
+
+// yamlPlace matches the errors of the YAML library that quote nothing. Its
+// others may repeat a value, as for a password that begins with *.
+var yamlPlace = regexp.MustCompile(`^yaml: (line \d+: |control characters|invalid \w+ UTF-8|incomplete UTF)`)
+
+// readSettings returns the file's mapping, or nil if it has no settings. The
+// YAML library takes byte order marks, UTF-16 and every kind of line end.
+func readSettings(path string, required bool) (*yaml.Node, error) {
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) && !required {
+		return nil, nil
 	}
 	if err != nil {
-		return fault.New("check --config or LETHE_CONFIG", "read the settings: %v", err)
+		return nil, fault.New("check --config or LETHE_CONFIG", "read the settings: %v", err)
 	}
-	var document yaml.Node
-	if err := yaml.Unmarshal(text, &document); err != nil {
-		return fmt.Errorf("%s: %w", c.File, err)
+	var root *yaml.Node
+	for decoder := yaml.NewDecoder(strings.NewReader(string(text))); ; {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil && yamlPlace.MatchString(err.Error()):
+			return nil, fault.New("save it as UTF-8, with one `key: value` a line and no tabs before a key, and "+quoteIt, "%s: %v", path, err)
+		case err != nil:
+			return nil, fault.New("write one `key: value` a line, and "+quoteIt, "%s is not valid YAML", path)
+		}
+		switch node := document.Content[0]; {
+		case node.Tag == "!!null":
+		case node.Kind != yaml.MappingNode:
+			return nil, fault.New("write one `key: value` a line", "%s:%d: these are not settings", path, node.Line)
+		case root != nil:
+			return nil, fault.New("remove the --- above it", "%s:%d: a second document begins", path, node.Line)
+		default:
+			root = node
+		}
 	}
-	if len(document.Content) == 0 {
-		return nil
-	}
-	root := document.Content[0]
-	if root.Kind != yaml.MappingNode {
-		return fault.New("write one `key: value` a line", "%s:%d: these are not settings", c.File, root.Line)
-	}
+}
 
+var plainKey = regexp.MustCompile(`^[\w -]+$`)
+
+func (l *loader) fillFromFile(path string, root *yaml.Node) {
 	var keys []string
 	byKey := map[string]*pflag.Flag{}
-	flags.VisitAll(func(f *pflag.Flag) {
+	l.flags.VisitAll(func(f *pflag.Flag) {
 		if f.Name != "config" {
 			keys = append(keys, fileKey(f.Name))
 			byKey[fileKey(f.Name)] = f
 		}
 	})
-	var problems fault.List
 	seen := map[string]bool{}
 	for i := 0; i < len(root.Content); i += 2 {
-		key, node := root.Content[i].Value, root.Content[i+1]
-		at := fmt.Sprintf("%s:%d", c.File, root.Content[i].Line)
+		key, node := fileKey(root.Content[i].Value), root.Content[i+1]
+		at := fmt.Sprintf("%s:%d", path, root.Content[i].Line)
+		from := origin{fromFile, at + ": " + key}
 		var one string
 		var many []string
 		switch f := byKey[key]; {
+		case !plainKey.MatchString(key):
+			// It may have swallowed its value.
+			l.problems.Add("write it as `key: value`, with a space after the colon", "%s: this is not a setting", at)
 		case f == nil:
-			problems.Add(suggest.For(key, keys), "%s: unknown setting %q", at, key)
+			l.problems.Add(suggest.For(key, keys), "%s: unknown setting %q", at, root.Content[i].Value)
 		case seen[key]:
-			problems.Add("keep one of them", "%s: %s is set twice", at, key)
+			l.problems.Add("keep one of them", "%s: %s is set twice", at, key)
+		case node.Value == "" && node.Kind == yaml.ScalarNode && (node.Anchor != "" || node.Style&yaml.TaggedStyle != 0):
+			l.problems.Add(quoteIt, "%s: YAML does not read the value of %s as text", at, key)
 		case node.Decode(&one) == nil:
-			fill(f, one, at+": "+key, &problems)
+			l.fill(f, one, from)
 		case f.Value.Type() == "stringSlice" && node.Decode(&many) == nil:
-			fill(f, strings.Join(many, ","), at+": "+key, &problems)
+			l.fill(f, strings.Join(many, ","), from)
 		default:
-			problems.Add("write it as `"+key+": value`", "%s: %s takes a single value", at, key)
+			l.problems.Add("write it as `"+key+": value`", "%s: %s takes a single value", at, key)
 		}
 		seen[key] = true
 	}
-	return problems.Err()
 }

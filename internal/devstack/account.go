@@ -53,6 +53,17 @@ func (a account) runs(cmd *exec.Cmd) *exec.Cmd {
 	return cmd
 }
 
+// own makes the account the owner of path.
+func (a account) own(path string) error {
+	if a.credential == nil {
+		return nil
+	}
+	if err := os.Lchown(path, int(a.credential.Uid), int(a.credential.Gid)); err != nil {
+		return fmt.Errorf("%w; choose a --dir on a file system that has owners, or run lethe-dev as an ordinary user", err)
+	}
+	return nil
+}
+
 // lend gives the account a file or folder, and returns the name by which cmd
 // can open it. If a parent is private, as /root is, that name is an inherited
 // descriptor, which reaches this one path and opens up nothing else.
@@ -60,8 +71,8 @@ func (a account) lend(cmd *exec.Cmd, path string) (string, error) {
 	if a.credential == nil {
 		return path, nil
 	}
-	if err := os.Chown(path, int(a.credential.Uid), int(a.credential.Gid)); err != nil {
-		return "", fmt.Errorf("%w; choose a --dir on a file system that has owners, or run lethe-dev as an ordinary user", err)
+	if err := a.own(realPath(path)); err != nil {
+		return "", err
 	}
 	private := privateFolder(filepath.Dir(path))
 	if private == "" {

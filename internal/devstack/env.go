@@ -48,7 +48,9 @@ func ShellQuote(s string) string {
 }
 
 // environWithout returns this process's environment less the variables that
-// begin with prefix, so that a user's client settings cannot steer a server.
-func environWithout(prefix string) []string {
-	return slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, prefix) })
+// begin with a prefix, so that a user's client settings cannot steer a server.
+func environWithout(prefixes ...string) []string {
+	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(entry, prefix) })
+	})
 }

@@ -1,11 +1,13 @@
 package devstack
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"os/exec"
+	"slices"
 	"syscall"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -15,6 +17,8 @@ import (
 const (
 	portKafka           = "kafka"
 	portKafkaController = "kafka-controller"
+	portKafkaSecure     = "kafka-secure"
+	kafkaUser           = "lethe"
 	log4jVersion        = "2.25.5"
 )
 
@@ -33,7 +37,7 @@ var kafkaJars = jarSet{
 
 var kafkaService = service{
 	name:       "kafka",
-	ports:      []string{portKafka, portKafkaController},
+	ports:      []string{portKafka, portKafkaController, portKafkaSecure},
 	stopSignal: syscall.SIGTERM,
 	command:    kafkaCommand,
 	ready:      kafkaReady,
@@ -42,14 +46,33 @@ var kafkaService = service{
 	},
 }
 
+// SecureKafkaEnv returns the variables that, on top of [Stack.Env], take Lethe
+// through the broker's SASL_SSL listener.
+func (s *Stack) SecureKafkaEnv() map[string]string {
+	return map[string]string{
+		"LETHE_KAFKA_BROKERS":        s.addr(portKafkaSecure),
+		"LETHE_KAFKA_TLS_CA":         s.TLSFile("ca.crt"),
+		"LETHE_KAFKA_TLS_CERT":       s.TLSFile("client.crt"),
+		"LETHE_KAFKA_TLS_KEY":        s.TLSFile("client.key"),
+		"LETHE_KAFKA_SASL_MECHANISM": "SCRAM-SHA-512",
+		"LETHE_KAFKA_USER":           kafkaUser,
+		"LETHE_KAFKA_PASSWORD":       s.state.Password,
+	}
+}
+
 func kafkaCommand(ctx context.Context, s *Stack) (*exec.Cmd, error) {
 	java, jvm, err := s.kafkaJVM(ctx, "1g")
 	if err != nil {
 		return nil, err
 	}
+	if err := s.requireCertificates(ctx); err != nil {
+		return nil, err
+	}
 	configure := func(data string) (string, error) {
 		return s.writeConf("kafka.properties", map[string]string{
 			"Broker": s.addr(portKafka), "Controller": s.addr(portKafkaController), "Data": data,
+			"Secure": s.addr(portKafkaSecure), "Keystore": s.TLSFile("server.pem"), "CA": s.TLSFile("ca.crt"),
+			"User": kafkaUser, "Password": s.state.Password,
 		})
 	}
 	data := s.DataDir("kafka")
@@ -84,7 +107,8 @@ func kafkaReady(ctx context.Context, s *Stack) error {
 		return err
 	}
 	defer client.Close()
-	metadata, err := kadm.NewClient(client).Metadata(ctx)
+	admin := kadm.NewClient(client)
+	metadata, err := admin.Metadata(ctx)
 	if err != nil {
 		return err
 	}
@@ -97,6 +121,23 @@ func kafkaReady(ctx context.Context, s *Stack) error {
 				return fmt.Errorf("partition %d of %s has no leader", partition.Partition, topic.Topic)
 			}
 		}
+	}
+	return s.requireSCRAM(ctx, admin)
+}
+
+// requireSCRAM gives the user a credential for each SCRAM mechanism. It fails
+// until the broker has both, so that a ready broker takes them.
+func (s *Stack) requireSCRAM(ctx context.Context, admin *kadm.Client) error {
+	users, err := admin.DescribeUserSCRAMs(ctx, kafkaUser)
+	if err != nil {
+		return err
+	}
+	for _, mechanism := range []kadm.ScramMechanism{kadm.ScramSha256, kadm.ScramSha512} {
+		if slices.ContainsFunc(users[kafkaUser].CredInfos, func(c kadm.CredInfo) bool { return c.Mechanism == mechanism }) {
+			continue
+		}
+		altered, err := admin.AlterUserSCRAMs(ctx, nil, []kadm.UpsertSCRAM{{User: kafkaUser, Mechanism: mechanism, Iterations: 4096, Password: s.state.Password}})
+		return cmp.Or(err, altered.Error(), fmt.Errorf("the broker has no %s user yet", mechanism))
 	}
 	return nil
 }

@@ -44,6 +44,8 @@ var postgresSettings = []string{
 	"max_replication_slots=64",
 	"max_wal_senders=64",
 	"max_connections=400",
+	"ssl=on",
+	"ssl_ca_file=ca.crt",
 	"timezone=UTC",
 	"log_timezone=UTC",
 }
@@ -119,6 +121,10 @@ func postgresCommand(ctx context.Context, s *Stack) (*exec.Cmd, error) {
 		return nil, err
 	}
 
+	if err := s.securePostgres(ctx, account, data); err != nil {
+		return nil, err
+	}
+
 	cmd := account.runs(exec.Command(realPath(postgres), "-p", s.port(portPostgres)))
 	// Without a valid locale, Postgres refuses to start on macOS.
 	cmd.Env = append(environWithout("PG"), "LC_ALL=C")
@@ -131,6 +137,32 @@ func postgresCommand(ctx context.Context, s *Stack) (*exec.Cmd, error) {
 		cmd.Args = append(cmd.Args, "-c", setting)
 	}
 	return cmd, nil
+}
+
+// securePostgres copies the certificates and the access rules into the data
+// folder, the one place that the server's account is sure to reach.
+func (s *Stack) securePostgres(ctx context.Context, account account, data string) error {
+	if err := s.requireCertificates(ctx); err != nil {
+		return err
+	}
+	rules, err := s.writeConf("pg_hba.conf", nil)
+	if err != nil {
+		return err
+	}
+	for _, source := range []string{rules, s.TLSFile("ca.crt"), s.TLSFile("server.crt"), s.TLSFile("server.key")} {
+		content, err := os.ReadFile(source)
+		if err != nil {
+			return err
+		}
+		target := filepath.Join(data, filepath.Base(source))
+		if err := writeFile(target, content); err != nil {
+			return err
+		}
+		if err := account.own(target); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *Stack) initdb(ctx context.Context, account account, initdb, data string) error {

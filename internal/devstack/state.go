@@ -78,6 +78,9 @@ func (s *Stack) initialize() error {
 			return err
 		}
 	}
+	if err := writeFile(filepath.Join(s.dir, "env-secure-kafka"), formatEnv(s.SecureKafkaEnv())); err != nil {
+		return err
+	}
 	return writeFile(filepath.Join(s.dir, "env"), formatEnv(s.Env()))
 }
 

@@ -19,7 +19,7 @@ var workerService = service{
 // Command returns a command that has the stack's settings and no others of Lethe's.
 func (s *Stack) Command(ctx context.Context, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Env = environWithout("LETHE_")
+	cmd.Env = environWithout("LETHE_", "TEMPORAL_")
 	for name, value := range s.Env() {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}

@@ -3,6 +3,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,7 @@ const MaxRecordBytes = 64 << 20
 
 // Cluster is a connection to Kafka. It dials when first used.
 type Cluster struct {
+	login   Login
 	options []kgo.Opt
 	client  *kgo.Client
 	admin   *kadm.Client
@@ -30,36 +32,47 @@ type Cluster struct {
 	replication int16
 }
 
-// Open returns the cluster that the brokers belong to.
-func Open(brokers []string) (*Cluster, error) {
-	options := []kgo.Opt{
+// Open returns the cluster that the brokers belong to. New topics get so many
+// replicas, or with 0 the brokers' default.
+func Open(brokers []string, login Login, replicas int) (*Cluster, error) {
+	options, err := login.options()
+	if err != nil {
+		return nil, err
+	}
+	options = append(options,
 		kgo.SeedBrokers(brokers...),
 		kgo.ClientID("lethe"),
-		kgo.DialTimeout(5 * time.Second),
-		kgo.MetadataMinAge(100 * time.Millisecond),
+		kgo.DialTimeout(5*time.Second),
+		kgo.MetadataMinAge(100*time.Millisecond),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerBatchCompression(kgo.Lz4Compression()),
 		kgo.ProducerBatchMaxBytes(MaxRecordBytes),
-		kgo.ProducerLinger(5 * time.Millisecond),
-		kgo.FetchMaxBytes(8 << 20),
+		kgo.ProducerLinger(5*time.Millisecond),
+		kgo.FetchMaxBytes(8<<20),
 		// A newly assigned partition waits for the fetch in flight.
-		kgo.FetchMaxWait(500 * time.Millisecond),
+		kgo.FetchMaxWait(500*time.Millisecond),
 		// A transaction's marker takes an offset too. A reader must see it to
 		// know that it has reached the end.
 		kgo.KeepControlRecords(),
-	}
+	)
 	client, err := kgo.NewClient(slices.Concat(options, []kgo.Opt{kgo.RecordDeliveryTimeout(time.Minute)})...)
 	if err != nil {
 		return nil, fault.New("write it as host:port,host:port", "LETHE_KAFKA_BROKERS: %v", err)
 	}
-	return &Cluster{options: options, client: client, admin: kadm.NewClient(client), replication: -1}, nil
+	return &Cluster{login: login, options: options, client: client, admin: kadm.NewClient(client), replication: int16(cmp.Or(replicas, -1))}, nil
 }
 
 // Close ends the connection.
 func (c *Cluster) Close() { c.client.Close() }
 
-// Ping checks that a broker answers.
-func (c *Cluster) Ping(ctx context.Context) error { return wrap("reach Kafka", c.client.Ping(ctx)) }
+// Ping checks that a broker answers and accepts the login.
+func (c *Cluster) Ping(ctx context.Context) error {
+	err := c.client.Ping(ctx)
+	if problem := c.login.explain(err); problem != nil {
+		return problem
+	}
+	return wrap("reach Kafka"+c.login.hint(err), err)
+}
 
 func wrap(operation string, err error) error {
 	if err == nil {

@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"net/url"
 	"slices"
 	"time"
 
@@ -13,15 +15,14 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/tlsconf"
 )
 
 // Open returns a pool for the URL in the named setting. It dials when first used.
-func Open(setting, url string, connections int32) (*pgxpool.Pool, error) {
-	config, err := pgxpool.ParseConfig(url)
+func Open(setting, address string, connections int32) (*pgxpool.Pool, error) {
+	config, err := pgxpool.ParseConfig(address)
 	if err != nil {
-		// pgx's own message repeats the URL.
-		return nil, fault.New("write it as postgres://user:password@host:5432/database, with special characters percent-encoded",
-			"%s is not a Postgres URL", setting)
+		return nil, invalid(setting, address, err)
 	}
 	config.MaxConns = connections
 	config.MaxConnIdleTime = time.Minute
@@ -32,6 +33,27 @@ func Open(setting, url string, connections int32) (*pgxpool.Pool, error) {
 		config.ConnConfig.RuntimeParams["application_name"] = "lethe"
 	}
 	return pgxpool.NewWithConfig(context.Background(), config)
+}
+
+// invalid says why an address was refused. pgx's own message repeats it.
+func invalid(setting, address string, err error) error {
+	if file, ok := errors.AsType[*fs.PathError](err); ok {
+		return fault.New("check its sslrootcert, sslcert and sslkey", "%s names a file that cannot be read: %v", setting, file)
+	}
+	if u, err := url.Parse(address); err == nil && u.RawQuery != "" {
+		u.RawQuery = "sslmode=disable"
+		if _, err := pgxpool.ParseConfig(u.String()); err == nil {
+			return fault.New("sslmode is disable, allow, prefer, require, verify-ca or verify-full; sslrootcert, sslcert and sslkey name PEM files, the last two as a pair",
+				"%s has a parameter that is not valid", setting)
+		}
+	}
+	return fault.New("write it as postgres://user:password@host:5432/database, with special characters percent-encoded",
+		"%s is not a Postgres URL", setting)
+}
+
+// tlsParameters names, for errors, where a URL gives its certificates.
+var tlsParameters = tlsconf.Files{
+	CA: tlsconf.File{Setting: "sslrootcert in its URL"}, Cert: tlsconf.File{Setting: "sslcert"}, Key: tlsconf.File{Setting: "sslkey in its URL"},
 }
 
 // quotesNoValue lists the classes of SQLSTATE whose messages name objects only.
@@ -46,7 +68,12 @@ func Error(operation string, err error) error {
 	server, ok := errors.AsType[*pgconn.PgError](err)
 	switch {
 	case !ok:
+		if problem := tlsParameters.Explain(operation+": Postgres", err); problem != nil {
+			return problem
+		}
 		return fmt.Errorf("%s: %w", operation, err)
+	case server.Code == "28000":
+		return fault.New("check the user, sslmode, sslcert and sslkey in its URL against pg_hba.conf", "%s: %s", operation, server.Message)
 	case server.Code[:2] == "28" || server.Code[:2] == "3D":
 		return fault.New("check the user, password and database in its URL", "%s: %s", operation, server.Message)
 	case server.Code == "42501":

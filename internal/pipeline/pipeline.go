@@ -40,6 +40,9 @@ func Open(c *config.Config) (_ *Pipeline, err error) {
 	if p.Connect, err = connectors.NewClient(c.ConnectURL); err != nil {
 		return nil, err
 	}
+	if err = p.Connect.UseTLS(c.ConnectFiles); err != nil {
+		return nil, err
+	}
 	if p.Ledger, err = ledger.Open(c.LedgerURL, c.Name, c.Secret); err != nil {
 		return nil, err
 	}
@@ -48,11 +51,19 @@ func Open(c *config.Config) (_ *Pipeline, err error) {
 		return nil, err
 	}
 	p.closers = append(p.closers, p.Source.Close)
-	if p.Kafka, err = kafka.Open(c.KafkaBrokers); err != nil {
+	if p.Source.Login, err = p.Source.Login.ForConnect(c.ConnectSourceURL, c.ConnectSourcePasswordRef); err != nil {
+		return nil, err
+	}
+	login := kafka.Login{Files: c.KafkaFiles, Mechanism: c.KafkaSASLMechanism, User: c.KafkaUser, Password: c.KafkaPassword}
+	if login.TLS, err = c.KafkaTLSConfig(); err != nil {
+		return nil, err
+	}
+	if p.Kafka, err = kafka.Open(c.KafkaBrokers, login, c.ReplicationFactor); err != nil {
 		return nil, err
 	}
 	p.closers = append(p.closers, p.Kafka.Close)
-	if p.Warehouse, err = warehouse.Open(c.ClickHouseURL, c.Name); err != nil {
+	options := warehouse.Options{Files: c.ClickHouseFiles, SingleNode: c.ClickHouseSingleNode.On()}
+	if p.Warehouse, err = warehouse.Open(c.ClickHouseURL, c.Name, options); err != nil {
 		return nil, err
 	}
 	p.closers = append(p.closers, p.Warehouse.Close)

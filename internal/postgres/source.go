@@ -6,8 +6,12 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -38,11 +42,34 @@ func Open(sourceURL string, pipeline names.Pipeline) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := pool.Config().ConnConfig
-	return &Source{pool: pool, pipeline: pipeline, Login: connectors.Login{
+	return &Source{pool: pool, pipeline: pipeline, Login: login(pool.Config().ConnConfig, parsed.Query())}, nil
+}
+
+// login takes each TLS parameter from the URL or else from libpq's variable, as
+// pgx does, so that Debezium's connection is no weaker than Lethe's.
+func login(c *pgx.ConnConfig, query url.Values) connectors.Login {
+	if query.Get("ssl") == "true" {
+		query.Set("sslmode", cmp.Or(query.Get("sslmode"), "require"))
+	}
+	parameter := func(name string) string {
+		if values := query[name]; len(values) > 0 {
+			return values[len(values)-1]
+		}
+		return os.Getenv("PG" + strings.ToUpper(name))
+	}
+	// Connect has another working directory.
+	file := func(name string) string {
+		path := parameter(name)
+		if absolute, err := filepath.Abs(path); err == nil && path != "" && path != "system" {
+			return absolute
+		}
+		return path
+	}
+	return connectors.Login{
 		Host: c.Host, Port: int(c.Port), Database: c.Database, User: c.User, Password: c.Password,
-		SSLMode: parsed.Query().Get("sslmode"),
-	}}, nil
+		SSLMode: parameter("sslmode"), SSLPassword: parameter("sslpassword"),
+		SSLRootCert: file("sslrootcert"), SSLCert: file("sslcert"), SSLKey: file("sslkey"),
+	}
 }
 
 // Close ends the connections.

@@ -9,17 +9,45 @@ import (
 
 	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/names"
+	"github.com/lethe-cdc/lethe/internal/tlsconf"
 )
 
+// Options are the settings of a connection that its URL does not hold.
+type Options struct {
+	// Files turn TLS on, as secure=true in the URL does.
+	Files tlsconf.Files
+	// SingleNode is the user's word that the URL always reaches the same server.
+	SingleNode bool
+}
+
 // Open returns a pipeline's database on the server at a URL. It dials when first used.
-func Open(address string, pipeline names.Pipeline) (*Warehouse, error) {
+func Open(address string, pipeline names.Pipeline, opts Options) (*Warehouse, error) {
 	invalid := fault.New("write it as clickhouse://user:password@host:9000, with the native port and special characters percent-encoded",
 		"LETHE_CLICKHOUSE_URL is not the address of ClickHouse's native protocol")
 	options, err := clickhouse.ParseDSN(address)
 	if err != nil || options.Protocol != clickhouse.Native {
 		return nil, invalid // The driver's own message may repeat the URL.
 	}
-	parsed, _ := url.Parse(address) // ParseDSN has parsed it.
+	if len(options.Addr) > 1 {
+		return nil, fault.New("name the one server that is to hold the pipeline's tables",
+			"LETHE_CLICKHOUSE_URL names %d hosts, and Lethe can erase on one server only", len(options.Addr))
+	}
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return nil, invalid
+	}
+	if opts.Files.Given() {
+		fromURL := options.TLS
+		if fromURL == nil && parsed.Query().Has("secure") || fromURL != nil && fromURL.InsecureSkipVerify && opts.Files.CA.Path != "" {
+			return nil, fault.New("remove one or the other", "a certificate is set for ClickHouse, yet LETHE_CLICKHOUSE_URL has secure=false or skip_verify")
+		}
+		if options.TLS, err = opts.Files.Config(); err != nil {
+			return nil, err
+		}
+		if fromURL != nil {
+			options.TLS.ServerName, options.TLS.InsecureSkipVerify = fromURL.ServerName, fromURL.InsecureSkipVerify
+		}
+	}
 	if !parsed.Query().Has("compress") {
 		options.Compression = &clickhouse.Compression{Method: clickhouse.CompressionLZ4}
 	}
@@ -37,20 +65,23 @@ func Open(address string, pipeline names.Pipeline) (*Warehouse, error) {
 	if err != nil {
 		return nil, invalid
 	}
-	return &Warehouse{conn: conn, database: string(pipeline)}, nil
+	return &Warehouse{conn: conn, database: string(pipeline), options: opts}, nil
 }
 
 // Close ends the connections.
 func (w *Warehouse) Close() { _ = w.conn.Close() }
 
-// Check tests that the server answers and is recent enough.
+// Check tests that the server answers, is recent enough, and stands alone.
 func (w *Warehouse) Check(ctx context.Context) error {
 	var major uint32
 	if err := w.conn.QueryRow(ctx, `SELECT toUInt32(splitByChar('.', version())[1])`).Scan(&major); err != nil {
+		if problem := w.options.Files.Explain("ClickHouse", err); problem != nil {
+			return problem
+		}
 		return failed("log in", err)
 	}
 	if major < 24 {
 		return fault.New("upgrade it to 24 or later", "ClickHouse is version %d", major)
 	}
-	return nil
+	return w.RequireSingleNode(ctx)
 }

@@ -22,6 +22,7 @@ import (
 type Warehouse struct {
 	conn     driver.Conn
 	database string
+	options  Options
 }
 
 // The codes of the errors that name objects only, and that a person must mend.

@@ -1,0 +1,160 @@
+package connectors
+
+import (
+	"cmp"
+	"maps"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/lethe-cdc/lethe/internal/fault"
+)
+
+// Login is how a connector reaches the source.
+type Login struct {
+	Host           string
+	Port           int
+	Database       string
+	User, Password string
+	// PasswordRef, if set, is sent in place of Password. It is a reference that
+	// a config provider resolves on Connect's worker, such as ${env:NAME}.
+	PasswordRef string
+	// SSLMode is Postgres's sslmode, or empty for the driver's default.
+	SSLMode string
+	// SSLRootCert, SSLCert and SSLKey are paths on Connect's worker.
+	// SSLRootCert may also be "system".
+	SSLRootCert, SSLCert, SSLKey string
+	// SSLPassword opens SSLKey.
+	SSLPassword string
+}
+
+const (
+	passwordKey    = "database.password"
+	keyPasswordKey = "database.sslpassword"
+	withheld       = "[password]"
+)
+
+// Connect replaces whatever in a value looks like a reference, and has no escape.
+var (
+	holdsReference = regexp.MustCompile(`\$\{[^}]*:[^}]*\}`)
+	isReference    = regexp.MustCompile(`^\$\{[^}:]+:[^}]+\}$`)
+)
+
+// ForConnect returns the login as Connect must use it. Whatever address gives
+// replaces that part of l. Both arguments may be empty.
+func (l Login) ForConnect(address, passwordRef string) (Login, error) {
+	if address != "" && !l.override(address) {
+		return l, fault.New("write it as postgres://host:5432/database, with no parameters but sslmode, sslrootcert, sslcert, sslkey and sslpassword",
+			"LETHE_CONNECT_SOURCE_URL is not a Postgres URL that Debezium can use")
+	}
+	l.PasswordRef = passwordRef
+	switch {
+	case passwordRef != "" && !isReference.MatchString(passwordRef):
+		return l, fault.New("write it like ${env:NAME} or ${file:/path:key}, in single quotes in a shell",
+			"LETHE_CONNECT_SOURCE_PASSWORD_REF is not a reference to a config provider")
+	case passwordRef == "" && holdsReference.MatchString(l.Password):
+		return l, fault.New("keep the password on Connect's worker and set LETHE_CONNECT_SOURCE_PASSWORD_REF, or change it",
+			"Kafka Connect would take part of the source's password for a reference to a config provider")
+	case holdsReference.MatchString(l.SSLPassword):
+		return l, fault.New("give the key another one", "Kafka Connect would take part of sslpassword for a reference to a config provider")
+	case strings.HasPrefix(l.Host, "/"):
+		return l, fault.New("give its host and port in LETHE_CONNECT_SOURCE_URL", "Debezium cannot reach the source through a Unix socket")
+	}
+	return l, nil
+}
+
+// override does not use pgx, which would look for Connect's files on this machine.
+func (l *Login) override(address string) bool {
+	u, err := url.Parse(address)
+	if err != nil || u.Scheme != "postgres" && u.Scheme != "postgresql" || u.Hostname() == "" || strings.Contains(u.Host, ",") {
+		return false
+	}
+	port, err := strconv.ParseUint(cmp.Or(u.Port(), "5432"), 10, 16)
+	if err != nil {
+		return false
+	}
+	password, _ := u.User.Password()
+	l.Host, l.Port = u.Hostname(), int(port)
+	l.Database = cmp.Or(strings.TrimPrefix(u.Path, "/"), l.Database)
+	l.User, l.Password = cmp.Or(u.User.Username(), l.User), cmp.Or(password, l.Password)
+	fields := map[string]*string{
+		"sslmode": &l.SSLMode, "sslrootcert": &l.SSLRootCert, "sslcert": &l.SSLCert, "sslkey": &l.SSLKey, "sslpassword": &l.SSLPassword,
+	}
+	parameters, err := url.ParseQuery(u.RawQuery)
+	for name := range parameters {
+		if fields[name] == nil {
+			return false
+		}
+		*fields[name] = parameters.Get(name)
+	}
+	return err == nil
+}
+
+// config returns the login's part of a connector's config.
+func (l Login) config() Config {
+	config := Config{
+		"database.hostname": l.Host,
+		"database.port":     strconv.Itoa(l.Port),
+		"database.dbname":   l.Database,
+		"database.user":     l.User,
+		passwordKey:         cmp.Or(l.PasswordRef, l.Password),
+	}
+	if l.PasswordRef == "" && holdsReference.MatchString(l.Password) {
+		// ForConnect refuses this. Without it, a password must still not pass for a reference.
+		config[passwordKey] = ""
+	}
+	if strings.Contains(l.Host, ":") {
+		config["database.hostname"] = "[" + l.Host + "]"
+	}
+
+	// These make Java's driver verify what libpq and pgx would.
+	mode, roots, factory := l.SSLMode, l.SSLRootCert, ""
+	switch {
+	case roots == "system":
+		mode, roots = "verify-full", ""
+	case roots != "" && mode == "require":
+		mode = "verify-ca"
+	}
+	if strings.HasPrefix(mode, "verify-") && roots == "" && l.SSLCert == "" {
+		factory = "org.postgresql.ssl.DefaultJavaSSLFactory"
+	}
+	for key, value := range map[string]string{
+		"database.sslmode": mode, "database.sslrootcert": roots, "database.sslfactory": factory,
+		"database.sslcert": l.SSLCert, "database.sslkey": l.SSLKey, keyPasswordKey: l.SSLPassword,
+	} {
+		if value != "" {
+			config[key] = value
+		}
+	}
+	return config
+}
+
+// secretKeys returns the keys under which the config holds a secret.
+func (c Config) secretKeys() (keys []string) {
+	if c[passwordKey] != "" && !isReference.MatchString(c[passwordKey]) {
+		keys = append(keys, passwordKey)
+	}
+	if c[keyPasswordKey] != "" {
+		keys = append(keys, keyPasswordKey)
+	}
+	return keys
+}
+
+// WithoutSecrets returns a copy that is safe to show: each password reads
+// "[password]". A reference to a config provider is no secret, and stays.
+func (c Config) WithoutSecrets() Config {
+	safe := maps.Clone(c)
+	for _, key := range c.secretKeys() {
+		safe[key] = withheld
+	}
+	return safe
+}
+
+// redact takes the config's passwords out of a message of Connect's.
+func (c Config) redact(message string) string {
+	for _, key := range c.secretKeys() {
+		message = strings.ReplaceAll(message, c[key], withheld)
+	}
+	return message
+}

@@ -1,0 +1,76 @@
+package kafka
+
+import (
+	"crypto/tls"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/tlsconf"
+)
+
+// Login is how Lethe and the brokers prove who they are. The zero value is an
+// open listener.
+type Login struct {
+	// TLS is nil for plain TCP. Files are what it was built from.
+	TLS   *tls.Config
+	Files tlsconf.Files
+	// Mechanism is that of SASL, or empty for none.
+	Mechanism      string
+	User, Password string
+}
+
+const mechanisms = "PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512"
+
+func (l Login) options() ([]kgo.Opt, error) {
+	var options []kgo.Opt
+	if l.TLS != nil {
+		options = append(options, kgo.DialTLSConfig(l.TLS))
+	}
+	if l.Mechanism == "" && l.User == "" && l.Password == "" {
+		return options, nil
+	}
+	if l.Mechanism == "" || l.User == "" || l.Password == "" {
+		return nil, fault.New("set all three or none", "only some of LETHE_KAFKA_SASL_MECHANISM, LETHE_KAFKA_USER and LETHE_KAFKA_PASSWORD are set")
+	}
+	switch strings.ToUpper(l.Mechanism) {
+	case "PLAIN":
+		return append(options, kgo.SASL(plain.Auth{User: l.User, Pass: l.Password}.AsMechanism())), nil
+	case "SCRAM-SHA-256":
+		return append(options, kgo.SASL(scram.Auth{User: l.User, Pass: l.Password}.AsSha256Mechanism())), nil
+	case "SCRAM-SHA-512":
+		return append(options, kgo.SASL(scram.Auth{User: l.User, Pass: l.Password}.AsSha512Mechanism())), nil
+	}
+	return nil, fault.New("use "+mechanisms, "LETHE_KAFKA_SASL_MECHANISM is not a mechanism that Lethe has")
+}
+
+// explain returns the problem behind a failed login, or nil if err is of another kind.
+func (l Login) explain(err error) error {
+	switch {
+	case errors.Is(err, kerr.SaslAuthenticationFailed):
+		return fault.New("check LETHE_KAFKA_USER, LETHE_KAFKA_PASSWORD and LETHE_KAFKA_SASL_MECHANISM", "Kafka refused the login")
+	case errors.Is(err, kerr.UnsupportedSaslMechanism):
+		return fault.New("set LETHE_KAFKA_SASL_MECHANISM to the one that it offers: "+mechanisms, "Kafka does not offer %s", strings.ToUpper(l.Mechanism))
+	case errors.Is(err, kerr.IllegalSaslState):
+		return fault.New("use the port that does, or unset LETHE_KAFKA_SASL_MECHANISM", "this port of Kafka's takes no SASL")
+	}
+	return l.Files.Explain("Kafka", err)
+}
+
+// hint names the settings to check when a broker hangs up. One that is stopping
+// does that too, so the error is not a permanent one.
+func (l Login) hint(err error) string {
+	switch {
+	case !errors.Is(err, io.EOF):
+		return ""
+	case l.TLS != nil && l.Mechanism != "":
+		return " (if this port takes no TLS, set LETHE_KAFKA_TLS=false)"
+	}
+	return " (LETHE_KAFKA_TLS and LETHE_KAFKA_SASL_MECHANISM must suit this port)"
+}
