@@ -93,6 +93,7 @@ services:
       dockerfile: connect.Dockerfile
     environment:
       KAFKA_HEAP_OPTS: -Xms256m -Xmx2g
+      SOURCE_PASSWORD: lethe
     depends_on:
       kafka: {condition: service_healthy}
     ports:
@@ -133,6 +134,8 @@ services:
       LETHE_LEDGER_URL: postgres://lethe:lethe@postgres:5432/lethe?sslmode=disable
       LETHE_KAFKA_BROKERS: kafka:9092
       LETHE_CONNECT_URL: http://connect:8083
+      # Connect reads the password from its own variable, and so never stores it.
+      LETHE_CONNECT_SOURCE_PASSWORD_REF: $${env:SOURCE_PASSWORD}
       LETHE_CLICKHOUSE_URL: clickhouse://lethe:lethe@clickhouse:9000
       LETHE_SECRET: "00000000000000000000000000000000000000000000000000000000deadbeef"
       LETHE_API_ADDR: 0.0.0.0:8080

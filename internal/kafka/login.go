@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"syscall"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -67,6 +68,9 @@ func (l Login) explain(err error) error {
 // does that too, so the error is not a permanent one.
 func (l Login) hint(err error) string {
 	switch {
+	case l.TLS != nil && (errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET)):
+		// The reset can overtake the alert that says why.
+		return " (if it wants a client certificate, check LETHE_KAFKA_TLS_CERT and LETHE_KAFKA_TLS_KEY)"
 	case !errors.Is(err, io.EOF):
 		return ""
 	case l.TLS != nil && l.Mechanism != "":

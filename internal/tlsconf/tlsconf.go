@@ -76,6 +76,9 @@ func (f Files) pair() (*tls.Certificate, error) {
 
 func (f File) read() ([]byte, error) { return settingfile.Read(f.Setting, f.Path) }
 
+// internalError is the one alert that a retry may cure.
+const internalError = tls.AlertError(80)
+
 // Explain returns the problem behind a failed handshake with a server, or nil
 // if err is of another kind.
 func (f Files) Explain(server string, err error) error {
@@ -93,7 +96,7 @@ func (f Files) Explain(server string, err error) error {
 		return fault.New("use its TLS port, or turn TLS off", "%s did not answer in TLS", server)
 	}
 	// This is how crypto/tls reports the other side's alert.
-	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
+	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" && alert.Err.Error() != internalError.Error() {
 		return fault.New("if it wants a client certificate, check "+f.Cert.Setting+" and "+f.Key.Setting, "%s refused the connection: %v", server, alert.Err)
 	}
 	return nil
