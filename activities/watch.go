@@ -40,7 +40,7 @@ type watcher struct {
 	*Activities
 	restarted time.Time
 	pause     time.Duration
-	trimmed time.Time
+	trimmed   time.Time
 }
 
 func (w *watcher) round(ctx context.Context) error {
