@@ -116,10 +116,13 @@ func (m *masker) appendKey(out *output, r *row) (_ []byte, err error) {
 	return out.buffer[start:], nil
 }
 
+var jsonNull = []byte("null")
+
 func (m *masker) appendField(dst []byte, c *column, raw []byte) ([]byte, error) {
 	dst = append(dst, c.label...)
-	if c.keyed && m.secrets.key == nil {
-		raw = []byte("null") // The row is nobody's, so no key could ever be destroyed.
+	// A row with no key is nobody's, so no key could ever be destroyed.
+	if c.Rule.Name == nullRule || c.keyed && m.secrets.key == nil {
+		raw = jsonNull
 	}
 	ok := true
 	switch {
@@ -161,20 +164,36 @@ func (m *masker) appendArray(dst []byte, c *column, raw []byte) ([]byte, bool) {
 }
 
 func (m *masker) appendValue(dst []byte, c *column, raw []byte) ([]byte, bool) {
-	text, ok := m.storedText(c, raw)
-	if !ok {
+	text, kept, ok := m.maskValue(c, raw)
+	switch {
+	case !ok:
 		return dst, false
+	case !kept:
+		return append(dst, "null"...), c.Stored.Nullable || c.Stored.Array
+	case c.Source.Kind == untyped && c.Rule.Name == bucketRule && raw[0] != '"':
+		return append(dst, text...), true
 	}
 	return record.AppendValue(dst, c.Stored.Kind, text), true
 }
 
-// storedText returns the masked text of a value, good until the next call.
+// storedText returns the masked text of a value, good until the next call. Like
+// NULL, a value that its rule withholds has none.
 func (m *masker) storedText(c *column, raw []byte) ([]byte, bool) {
-	text, ok := m.text(c.Source, raw)
-	if !ok || c.mask == nil {
-		return text, ok
+	text, _, ok := m.maskValue(c, raw)
+	return text, ok
+}
+
+// maskValue is storedText, which also says whether the rule kept the value.
+func (m *masker) maskValue(c *column, raw []byte) (text []byte, kept, ok bool) {
+	if text, ok = m.text(c.sourceType(raw), raw); !ok || c.mask == nil {
+		return text, true, ok
 	}
 	m.secrets.place = c.place
-	m.masked = c.mask(m.masked[:0], text, &m.secrets)
-	return m.masked, true
+	m.masked, kept = c.mask(m.masked[:0], text, &m.secrets)
+	if kind := c.Stored.Kind; kept && (kind == schema.Float32 || kind == schema.Float64) {
+		// A float has one spelling, which a record rebuilt from ClickHouse shares.
+		m.converted, _ = record.AppendFloat(m.converted[:0], kind, m.masked)
+		return m.converted, true, true
+	}
+	return m.masked, kept, true
 }

@@ -76,8 +76,9 @@ func (m *masker) token(subject string, to link, scheme denylist.Scheme, r *row) 
 		if !ok {
 			return denylist.Token{}, false
 		}
+		// A key's rule has no option, and withholds nothing.
 		if name := scheme.Rules[i].Name; name != schema.Passthrough {
-			m.masked = rules[name].mask(m.masked[:0], text, m.guard.salts[scheme.Salt])
+			m.masked, _ = rules[name].mask(m.masked[:0], text, m.guard.salts[scheme.Salt])
 			text = m.masked
 		}
 		h.Add(text)

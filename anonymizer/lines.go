@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agnivade/levenshtein"
+
 	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/suggest"
 	"github.com/lethe-cdc/lethe/schema"
@@ -21,6 +23,9 @@ type LineOptions struct {
 	// OnBadLine is told of each line that cannot be read, counted from 1. The
 	// reason never quotes a value. If it is nil, such lines are only counted.
 	OnBadLine func(line int, reason error)
+	// OnWarning, unless nil, is told at the end of the input of each drop rule
+	// that looks like a misspelling of a column that passed through.
+	OnWarning func(warning string)
 }
 
 // LineCounts says what became of the lines.
@@ -43,6 +48,9 @@ func (p *Policy) MaskLines(in io.Reader, out io.Writer, opts LineOptions) (LineC
 	m, err := p.lineMasker(opts.Table)
 	if err != nil {
 		return counts, err
+	}
+	if opts.OnWarning != nil {
+		defer m.warnOfTypos(p.file, opts.OnWarning)
 	}
 	reader, writer := bufio.NewReaderSize(in, 1<<16), bufio.NewWriterSize(out, 1<<16)
 	var clean output
@@ -82,6 +90,8 @@ type lineMasker struct {
 	*masker
 	policy *tablePolicy
 	strict bool
+	// dropped holds the columns that a drop rule has matched.
+	dropped map[string]bool
 	// refusal is why the current event may not pass.
 	refusal error
 }
@@ -100,26 +110,27 @@ func (p *Policy) lineMasker(table string) (*lineMasker, error) {
 		return nil, fault.New(suggest.For(table, known), "%s has no table %q", p.file, table)
 	}
 	for _, f := range p.tables[i].fields {
-		if rules[f.rule].keyed {
+		if rules[f.rule.Name].keyed {
 			return nil, fault.New("try the policy with drop in its place", "%s:%d: %s needs the keys in the ledger, and this uses no server", p.file, f.column.line, f.rule)
 		}
 	}
 	base, err := newMasker(&schema.Table{Name: table}, p.salt)
-	m := &lineMasker{masker: base, policy: p.tables[i], strict: p.strict}
+	m := &lineMasker{masker: base, policy: p.tables[i], strict: p.strict, dropped: map[string]bool{}}
 	m.discover = m.learn
 	return m, err
 }
 
 // learn adds a column on first sight, unless the policy keeps it out.
 func (m *lineMasker) learn(name string) int {
-	rule := schema.Passthrough
+	rule := schema.Rule{Name: schema.Passthrough}
 	if f := m.policy.field(name); f != nil {
 		rule = f.rule
 	} else if m.strict {
 		m.refusal = unreadable(fmt.Sprintf("column %q has no rule, and the policy is strict", name))
 		return -1
 	}
-	if rule == schema.Drop {
+	if rule.Name == schema.Drop {
+		m.dropped[name] = true
 		return -1
 	}
 	if slices.Contains(schema.ColumnNames(schema.Metadata()), name) {
@@ -127,9 +138,30 @@ func (m *lineMasker) learn(name string) int {
 		return -1
 	}
 	return m.addColumn(schema.Column{
-		Name: name, Rule: schema.Rule{Name: rule},
+		Name: name, Rule: rule,
 		Source: schema.Type{Kind: untyped}, Stored: schema.Type{Kind: schema.Text, Nullable: true},
 	})
+}
+
+// warnOfTypos does what it can in place of a catalog. A masking rule that matches
+// no column makes every line bad, but a dropped column is often absent by right.
+func (m *lineMasker) warnOfTypos(file string, warn func(string)) {
+	for _, f := range m.policy.fields {
+		if f.rule.Name != schema.Drop || m.dropped[f.column.text] {
+			continue
+		}
+		for _, c := range m.columns {
+			if c.mask == nil && similar(f.column.text, c.Name) {
+				warn(fmt.Sprintf("%s:%d: no event had the dropped column %q, and %q passed through unmasked; did you mean that one?",
+					file, f.column.line, f.column.text, c.Name))
+			}
+		}
+	}
+}
+
+func similar(written, column string) bool {
+	distance := levenshtein.ComputeDistance(strings.ToLower(written), strings.ToLower(column))
+	return distance <= max(2, len(written)/4) && distance < len(column)-1
 }
 
 func (m *lineMasker) maskLine(out *output, line []byte, number int) (outcome, error) {
@@ -139,7 +171,7 @@ func (m *lineMasker) maskLine(out *output, line []byte, number int) (outcome, er
 	}
 	// A masked column must be known even if no event has had it, so that its absence is noticed.
 	for _, f := range m.policy.fields {
-		if m.event.op != 0 && rules[f.rule].mask != nil && m.fields.Index([]byte(f.column.text)) < 0 {
+		if m.event.op != 0 && f.rule.Name != schema.Passthrough && f.rule.Name != schema.Drop && m.fields.Index([]byte(f.column.text)) < 0 {
 			m.learn(f.column.text)
 		}
 	}

@@ -17,7 +17,7 @@ func (r *resolver) resolveLinks(plan *schema.Plan, tables []*tablePolicy) {
 		r.resolveSubject(t, table)
 		for _, name := range t.partitionBy {
 			if c := r.column(table, name); c != nil && (!visible(c) || c.Source.Array) {
-				r.add(name.line, "choose another column", "%s.%s is dropped, encrypted or an array, so it cannot partition the topic", table.Name, c.Name)
+				r.add(name.line, "choose another column", "%s.%s is dropped, encrypted, always NULL or an array, so it cannot partition the topic", table.Name, c.Name)
 			}
 			table.PartitionBy = append(table.PartitionBy, name.text)
 		}
@@ -52,7 +52,9 @@ func (r *resolver) resolveLinks(plan *schema.Plan, tables []*tablePolicy) {
 }
 
 // visible reports whether a column's values can be compared after masking.
-func visible(c *schema.Column) bool { return !c.Dropped() && !rules[c.Rule.Name].keyed }
+func visible(c *schema.Column) bool {
+	return !c.Dropped() && !blank(c.Rule) && !rules[c.Rule.Name].keyed
+}
 
 func (r *resolver) resolveSubject(t *tablePolicy, table *schema.Table) {
 	table.Subject, table.ForgetOnDelete, table.ForgetWhen = t.subject, t.forgetOnDelete, t.forgetWhen.text
@@ -116,7 +118,7 @@ func (r *resolver) resolveLink(plan *schema.Plan, table *schema.Table, link link
 			table.Name, column.Name, parent.Name, key.Name, family(key.Source))
 	case column.Rule != key.Rule:
 		r.add(link.column.line, "give both the same rule", "the masks would break the link: %s.%s has the rule %s, and %s.%s has %s",
-			table.Name, column.Name, column.Rule.Name, parent.Name, key.Name, key.Rule.Name)
+			table.Name, column.Name, column.Rule, parent.Name, key.Name, key.Rule)
 	default:
 		table.Links = append(table.Links, schema.Link{Kind: link.kind, Columns: []string{column.Name}, Table: parent.Name})
 	}
@@ -142,7 +144,7 @@ func (r *resolver) resolveEncryption(plan *schema.Plan, t *tablePolicy, table *s
 	_, holder, ok := plan.Keyholder(table)
 	for _, f := range t.fields {
 		switch c := table.Column(f.column.text); {
-		case c == nil || !rules[f.rule].keyed:
+		case c == nil || !rules[f.rule.Name].keyed:
 		case !ok:
 			r.add(f.column.line, "use another rule", "%s needs one person's key, and %s is neither a table of people nor has exactly one direct link to one", f.rule, table.Name)
 		case table.Column(holder).Source.Nullable:

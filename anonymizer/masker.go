@@ -85,8 +85,8 @@ const (
 func newMasker(table *schema.Table, salt string) (*masker, error) {
 	m := &masker{table: table, secrets: secrets{salt: []byte(salt)}}
 	for _, c := range table.Kept() {
-		if _, known := rules[c.Rule.Name]; !known {
-			return nil, fault.New("upgrade this worker", "the plan masks %s.%s by the rule %q, which this build lacks", table.Name, c.Name, c.Rule.Name)
+		if _, known := ruleOf(c.Rule); !known {
+			return nil, fault.New("upgrade this worker", "the plan masks %s.%s by the rule %q, which this build lacks", table.Name, c.Name, c.Rule)
 		}
 		m.addColumn(c)
 	}
@@ -102,7 +102,8 @@ func (m *masker) indexes(names []string) (indexes []int) {
 }
 
 func (m *masker) addColumn(c schema.Column) int {
-	m.columns = append(m.columns, column{Column: c, rule: rules[c.Rule.Name], label: record.Label(c.Name), place: keys.Place(m.table.Name, c.Name)})
+	r, _ := ruleOf(c.Rule) // newMasker or the parser knew it.
+	m.columns = append(m.columns, column{Column: c, rule: r, label: record.Label(c.Name), place: keys.Place(m.table.Name, c.Name)})
 	m.event.before.values = append(m.event.before.values, nil)
 	m.event.after.values = append(m.event.after.values, nil)
 	return m.fields.Add(c.Name)

@@ -24,7 +24,8 @@ func TestTruncate(t *testing.T) {
 		"राम सिंह":              "रामसिं.",
 		"Ann 👩\u200d👩\u200d👧 x": "Ann👩\u200d👩\u200d👧.",
 	} {
-		require.Equal(t, want, string(truncate(nil, []byte(name), nil)), name)
+		got, _ := truncate(nil, []byte(name), nil)
+		require.Equal(t, want, string(got), name)
 	}
 }
 

@@ -14,7 +14,6 @@ import (
 
 	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/names"
-	"github.com/lethe-cdc/lethe/internal/suggest"
 	"github.com/lethe-cdc/lethe/schema"
 )
 
@@ -48,7 +47,7 @@ type linkPolicy struct {
 
 type fieldPolicy struct {
 	column word
-	rule   string
+	rule   schema.Rule
 }
 
 // Salt returns the salt, with its variables filled in. It is a secret.
@@ -72,15 +71,7 @@ func parsePolicy(file string, text []byte, lookupEnv func(string) (string, bool)
 	}
 	p := &Policy{file: file}
 	var salt word
-	r.known(root, "the policy", readers{
-		"salt":   r.text(&salt),
-		"strict": r.flag(&p.strict),
-		"tables": func(_ word, tables *yaml.Node) {
-			r.entries(tables, "tables", func(name word, table *yaml.Node) {
-				p.tables = append(p.tables, r.table(name, table))
-			})
-		},
-	})
+	r.known(root, "the policy", r.policyKeys(p, &salt))
 	p.salt = r.salt(salt, lookupEnv)
 	if len(p.tables) == 0 {
 		r.add(root.Line, "list the tables to copy under `tables:`", "the policy names no table")
@@ -89,6 +80,18 @@ func parsePolicy(file string, text []byte, lookupEnv func(string) (string, bool)
 		return nil, err
 	}
 	return p, nil
+}
+
+func (r *report) policyKeys(p *Policy, salt *word) readers {
+	return readers{
+		"salt":   r.text(salt),
+		"strict": r.flag(&p.strict),
+		"tables": func(_ word, tables *yaml.Node) {
+			r.entries(tables, "tables", func(name word, table *yaml.Node) {
+				p.tables = append(p.tables, r.table(name, table))
+			})
+		},
+	}
 }
 
 var yamlError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
@@ -150,7 +153,15 @@ func (r *report) salt(salt word, lookupEnv func(string) (string, bool)) string {
 
 func (r *report) table(name word, node *yaml.Node) *tablePolicy {
 	t := &tablePolicy{name: name}
-	r.known(node, "table "+name.text, readers{
+	r.known(node, "table "+name.text, r.tableKeys(t))
+	if topic := t.targetTopic; topic.text != "" && !names.ValidTopic(topic.text) {
+		r.add(topic.line, "use only letters, digits, dots, _ and -", "%q is not a Kafka topic name", topic.text)
+	}
+	return t
+}
+
+func (r *report) tableKeys(t *tablePolicy) readers {
+	return readers{
 		"target_topic":    r.text(&t.targetTopic),
 		"partition_by":    r.list(&t.partitionBy),
 		"topic_retention": r.duration(&t.topicRetention),
@@ -165,15 +176,11 @@ func (r *report) table(name word, node *yaml.Node) *tablePolicy {
 		"forget_when":            r.text(&t.forgetWhen),
 		string(schema.BelongsTo): r.links(t),
 		"fields": func(_ word, fields *yaml.Node) {
-			r.entries(fields, "the fields of "+name.text, func(column word, value *yaml.Node) {
+			r.entries(fields, "the fields of "+t.name.text, func(column word, value *yaml.Node) {
 				t.fields = append(t.fields, fieldPolicy{column, r.rule(column, value)})
 			})
 		},
-	})
-	if topic := t.targetTopic; topic.text != "" && !names.ValidTopic(topic.text) {
-		r.add(topic.line, "use only letters, digits, dots, _ and -", "%q is not a Kafka topic name", topic.text)
 	}
-	return t
 }
 
 // links reads `column: table` pairs, as links of the kind that their key names.
@@ -185,16 +192,6 @@ func (r *report) links(t *tablePolicy) func(word, *yaml.Node) {
 			t.links = append(t.links, link)
 		})
 	}
-}
-
-func (r *report) rule(column word, value *yaml.Node) string {
-	name := strings.ToLower(value.Value)
-	if value.Kind != yaml.ScalarNode || name == "" {
-		r.add(column.line, suggest.For("", ruleNames()), "%s has no rule", column.text)
-	} else if _, ok := rules[name]; !ok {
-		r.add(column.line, suggest.For(name, ruleNames()), "unknown rule %q for %s", value.Value, column.text)
-	}
-	return name
 }
 
 // field returns what the policy says of a column, or nil.

@@ -81,11 +81,11 @@ func TestPolicyErrorsNameTheLineAndARemedy(t *testing.T) {
 	for text, want := range map[string]string{
 		head + "    feilds: {}":                                     `p.yaml:4: unknown key "feilds" in table customers; did you mean "fields"?`,
 		head + "    fields:\n      email: hahs":                     `p.yaml:5: unknown rule "hahs" for email; did you mean "hash"?`,
-		head + "    fields:\n      email:":                          `p.yaml:5: email has no rule; use one of: drop, `,
+		head + "    fields:\n      email:":                          `p.yaml:5: email has no rule; use one of: bucket, date, drop, `,
 		head + "    fields:\n      email: hash\n      email: drop":  `p.yaml:6: "email" is in the fields of customers twice, first on line 5`,
 		head + "    fields:\n      emial: hash":                     `p.yaml:5: table customers has no column "emial"; did you mean "email"?`,
 		head + "    fields:\n      email:hash":                      `p.yaml:5: the fields of customers must be a list of names and values`,
-		head + "    fields:\n      id: drop":                        `p.yaml:5: customers.id is part of the key, and drop would make different rows look the same; use one of: hash, passthrough`,
+		head + "    fields:\n      id: drop":                        `p.yaml:5: customers.id is part of the key, and drop would make different rows look the same; use one of: hash, hmac, passthrough`,
 		head + "    fields:\n      created_at: hash":                `p.yaml:5: hash does not fit customers.created_at, whose type is timestamptz`,
 		head + "    target_topic: a b":                              `p.yaml:4: "a b" is not a Kafka topic name`,
 		head + "    target_topic: brew.cdc.public.customers":        `p.yaml:4: topics under brew.cdc hold raw data`,

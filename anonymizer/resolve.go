@@ -113,15 +113,15 @@ func (r *resolver) claim(table, resource string, line int, remedy string) {
 
 func (r *resolver) resolveColumn(t *tablePolicy, c schema.SourceColumn, key bool) schema.Column {
 	place := t.name.text + "." + c.Name
-	name, line := schema.Passthrough, t.name.line
+	name, line := schema.Rule{Name: schema.Passthrough}, t.name.line
 	if f := t.field(c.Name); f != nil {
 		name, line = f.rule, f.column.line
 	} else if r.policy.strict {
 		r.add(line, "add `"+c.Name+": passthrough` under fields if it is not personal, or another rule if it is",
 			"%s has no rule, and the policy is strict", place)
 	}
-	rule := rules[name]
-	column := schema.Column{Name: c.Name, Position: c.Position, Source: c.Type, Rule: schema.Rule{Name: name}}
+	rule, _ := ruleOf(name) // The parser knew it.
+	column := schema.Column{Name: c.Name, Position: c.Position, Source: c.Type, Rule: name}
 
 	leaveOut := "add `" + c.Name + ": drop` under fields"
 	switch {
@@ -129,7 +129,7 @@ func (r *resolver) resolveColumn(t *tablePolicy, c schema.SourceColumn, key bool
 		r.add(line, useInstead(c.Type.Kind, true), "%s is part of the key, which cannot be encrypted", place)
 	case key && !rule.unique:
 		r.add(line, useInstead(c.Type.Kind, true), "%s is part of the key, and %s would make different rows look the same", place, name)
-	case name == schema.Drop:
+	case name.Name == schema.Drop:
 		return column
 	case key && (c.Type.Kind == "" || c.Type.Array):
 		r.add(line, "leave the table out", "%s is part of the key, and Lethe cannot key rows by its type %s", place, c.Declared)
@@ -141,11 +141,10 @@ func (r *resolver) resolveColumn(t *tablePolicy, c schema.SourceColumn, key bool
 		r.add(line, leaveOut, "%s has the name of a field that Lethe adds to every record", place)
 	case !rule.accepts(c.Type.Kind):
 		r.add(line, useInstead(c.Type.Kind, key), "%s does not fit %s, whose type is %s", name, place, c.Declared)
+	case rule.result(c.Type).Kind == "":
+		r.add(line, "use a whole number", "%s does not fit %s, whose type is %s", name, place, c.Declared)
 	}
-	column.Stored = c.Type
-	if rule.mask != nil {
-		column.Stored = schema.Type{Kind: schema.Text, Array: c.Type.Array, Nullable: c.Type.Nullable}
-	}
+	column.Stored = rule.result(c.Type)
 	return column
 }
 

@@ -1,15 +1,11 @@
 package anonymizer
 
 import (
-	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
+	"hash"
 	"maps"
+	"regexp"
 	"slices"
-	"unicode"
-	"unicode/utf8"
-
-	"github.com/rivo/uniseg"
+	"strconv"
 
 	"github.com/lethe-cdc/lethe/internal/keys"
 	"github.com/lethe-cdc/lethe/schema"
@@ -17,98 +13,204 @@ import (
 
 // A rule says what becomes of a column's values. NULL never reaches one.
 type rule struct {
+	// about is what an editor shows beside the rule's name.
+	about string
 	// takes lists the kinds that the rule can mask. Nil means any.
 	takes []schema.Kind
 	// unique says that different values stay different, as a key's must.
 	unique bool
+	// normalises says that only spellings of one value give the same result.
+	normalises bool
 	// keyed says that it needs the key of the person whose row it is.
 	keyed bool
-	// mask appends the masked form of text to dst. The result is always text.
-	// It is nil for passthrough and drop, which compute nothing.
-	mask func(dst, text []byte, with *secrets) []byte
+	// mask is nil for passthrough and drop, which compute nothing.
+	mask maskFunc
+	// stored gives the type of the result, or a zero one if the option does not
+	// suit the source's. Without it the result is text.
+	stored func(source schema.Type) schema.Type
+	// option is nil for a rule that takes none.
+	option *option
 }
 
-// secrets is what a rule may need besides the value.
+// A maskFunc appends the masked form of text to dst. It reports false for a
+// value that it withholds, which becomes NULL.
+type maskFunc func(dst, text []byte, with *secrets) ([]byte, bool)
+
+// An option is what may follow a rule's name, as in `{date: year}`.
+type option struct {
+	// It is one of words, or a number that matches number.
+	words  []string
+	number *regexp.Regexp
+	// required says that the name alone is not a rule.
+	required bool
+	// remedy shows how to write it.
+	remedy string
+	// apply completes the rule, given an option that is valid.
+	apply func(r *rule, option string)
+}
+
+func (o *option) valid(text string) bool {
+	return slices.Contains(o.words, text) || o.number != nil && o.number.MatchString(text)
+}
+
+// secrets is what a rule may need besides the value. It serves one goroutine.
 type secrets struct {
 	salt []byte
+	// mac is keyed by the salt on first use.
+	mac hash.Hash
 	// key is that of the row's person, and place names the column.
 	key   *keys.SubjectKey
 	place []byte
 }
 
-// rules is the one place that a new rule is added to.
+// The rules that this package must tell from the rest.
+const (
+	hashRule   = "hash"
+	hmacRule   = "hmac"
+	dateRule   = "date"
+	bucketRule = "bucket"
+	redactRule = "redact"
+	nullRule   = "null"
+	jsonRule   = "json"
+)
+
+var hashable = []schema.Kind{
+	schema.Text, schema.Literal, schema.JSON, schema.UUID, schema.Date,
+	schema.Int16, schema.Int32, schema.Int64, schema.Decimal, schema.Numeric,
+}
+
+// rules is the one place that a new rule is added to. An entry is complete only
+// once [ruleOf] has applied its option.
 var rules = map[string]rule{
-	schema.Passthrough: {unique: true},
-	schema.Drop:        {},
-	"hash": {
-		takes: []schema.Kind{
-			schema.Text, schema.Literal, schema.JSON, schema.UUID, schema.Date,
-			schema.Int16, schema.Int32, schema.Int64, schema.Decimal, schema.Numeric,
+	schema.Passthrough: {about: "Copy the value as it is.", unique: true},
+	schema.Drop:        {about: "Leave the column out altogether."},
+	nullRule: {
+		about: "Keep the column, with NULL in every row.",
+		mask:  func(dst, _ []byte, _ *secrets) ([]byte, bool) { return dst, false },
+		stored: func(t schema.Type) schema.Type {
+			t.Nullable = true
+			return t
 		},
-		unique: true,
-		mask:   hash,
 	},
-	"truncate": {takes: []schema.Kind{schema.Text}, mask: truncate},
-	schema.Encrypt: {keyed: true, mask: func(dst, text []byte, with *secrets) []byte {
-		return with.key.Encrypt(dst, with.place, text)
-	}},
+	hashRule: {about: "The SHA-256 of the salt followed by the value.", takes: hashable, unique: true, mask: saltedHash},
+	hmacRule: {
+		about: "The HMAC-SHA256 of the value, keyed by the salt. With email or phone, spellings of one value give the same code.",
+		takes: hashable, unique: true, mask: keyedHash,
+		option: &option{
+			words: slices.Sorted(maps.Keys(normalisers)), remedy: "write hmac, {hmac: email} or {hmac: phone}",
+			apply: func(r *rule, kind string) {
+				r.takes, r.unique, r.normalises, r.mask = []schema.Kind{schema.Text}, false, true, normalisedHash(normalisers[kind])
+			},
+		},
+	},
+	"truncate": {about: "Shorten a name: Ann Lee becomes AnnL.", takes: []schema.Kind{schema.Text}, mask: truncate},
+	"email":    {about: "Keep only the domain of an email address.", takes: []schema.Kind{schema.Text}, mask: emailDomain},
+	"ip":       {about: "Keep only the network of an IP address.", takes: []schema.Kind{schema.Text, schema.Literal}, mask: network},
+	redactRule: {
+		about: "Replace the value with ***, keeping this many characters at its end.",
+		takes: []schema.Kind{schema.Text, schema.Literal, schema.UUID, schema.Int16, schema.Int32, schema.Int64, schema.Decimal, schema.Numeric},
+		mask:  redact(0),
+		option: &option{
+			number: regexp.MustCompile(`^[1-9]\d?$`), remedy: "write {redact: 4} to keep the last 4 characters (1 to 99), or redact to keep none",
+			apply: func(r *rule, keep string) {
+				n, _ := strconv.Atoi(keep) // It is valid.
+				r.mask = redact(n)
+			},
+		},
+	},
+	dateRule: {
+		about: "Keep only the year, month or day of a date or time.",
+		takes: []schema.Kind{schema.Date, schema.Timestamp, schema.TimestampTZ},
+		stored: func(t schema.Type) schema.Type {
+			return schema.Type{Kind: schema.Date, Array: t.Array, Nullable: t.Nullable}
+		},
+		option: &option{
+			words: dateUnits, required: true, remedy: "write {date: year}, {date: month} or {date: day}",
+			apply: func(r *rule, unit string) { r.mask = startOf(unit) },
+		},
+	},
+	bucketRule: {
+		about: "Round a number down to a multiple of this one.",
+		takes: []schema.Kind{schema.Int16, schema.Int32, schema.Int64, schema.Decimal, schema.Numeric, schema.Float32, schema.Float64},
+		option: &option{
+			number:   regexp.MustCompile(`^(?:[1-9]\d{0,17}|(?:0|[1-9]\d{0,17})\.\d{0,17}[1-9])$`),
+			required: true, remedy: "give the width of a bucket as a plain number above 0, like {bucket: 10} or {bucket: 0.5}",
+			apply: func(r *rule, width string) {
+				b := newBucket(width)
+				r.mask, r.stored = b.mask, b.stored
+			},
+		},
+	},
+	jsonRule: {
+		about: "A rule for each path inside a JSON column. Paths that are not named are dropped.",
+		takes: []schema.Kind{schema.JSON, schema.Text},
+		stored: func(t schema.Type) schema.Type {
+			return schema.Type{Kind: schema.JSON, Array: t.Array, Nullable: t.Nullable}
+		},
+	},
+	schema.Encrypt: {
+		about: "Lock the value with a key of that person's own.", keyed: true,
+		mask: func(dst, text []byte, with *secrets) ([]byte, bool) {
+			return with.key.Encrypt(dst, with.place, text), true
+		},
+	},
 }
 
 func ruleNames() []string { return slices.Sorted(maps.Keys(rules)) }
 
+// ruleOf returns a plan's rule, ready to use. It reports false if this build
+// lacks the rule or its option.
+func ruleOf(named schema.Rule) (rule, bool) {
+	r, known := rules[named.Name]
+	switch {
+	case named.Name == jsonRule:
+		var root *pathNode
+		root, known = compilePaths(named.Paths)
+		r.mask = root.mask
+	case named.Option == "":
+		known = known && (r.option == nil || !r.option.required)
+	case r.option == nil || !r.option.valid(named.Option):
+		known = false
+	default:
+		return r.with(named.Option), true
+	}
+	return r, known
+}
+
+func (r rule) with(option string) rule {
+	r.option.apply(&r, option)
+	return r
+}
+
 func (r rule) accepts(kind schema.Kind) bool { return r.takes == nil || slices.Contains(r.takes, kind) }
 
-// MaskText returns what a rule makes of a value's text, so that it can be looked
-// for in ClickHouse. ok is false for a rule that leaves nothing to look for, and
-// unique is false for one that gives other values the same result.
-func MaskText(rule schema.Rule, salt, text string) (masked string, unique, ok bool) {
-	r, known := rules[rule.Name]
+// result returns the type that the rule makes of a source's.
+func (r rule) result(source schema.Type) schema.Type {
 	switch {
-	case !known || r.keyed || rule.Name == schema.Drop:
+	case r.stored != nil:
+		return r.stored(source)
+	case r.mask != nil:
+		return schema.Type{Kind: schema.Text, Array: source.Array, Nullable: source.Nullable}
+	}
+	return source
+}
+
+// MaskText returns what a rule makes of a value's text, so that it can be looked
+// for in ClickHouse. ok is false if the rule leaves nothing to look for, whatever
+// the value; one that it withholds gives an empty text, which fits no date or
+// number. exact is false for a rule that gives other values the same result. Other
+// spellings of one email address or phone number do not count as other values.
+func MaskText(rule schema.Rule, salt, text string) (masked string, exact, ok bool) {
+	r, known := ruleOf(rule)
+	switch {
+	case !known || r.keyed || blank(rule) || rule.Name == jsonRule || rule == (schema.Rule{Name: redactRule}):
 		return "", false, false
 	case r.mask == nil:
-		return text, r.unique, true
+		return text, true, true
 	}
-	return string(r.mask(nil, []byte(text), &secrets{salt: []byte(salt)})), r.unique, true
+	result, _ := r.mask(nil, []byte(text), &secrets{salt: []byte(salt)})
+	return string(result), r.unique || r.normalises, true
 }
 
-// hash gives the hex SHA-256 of the salt followed by the text. It borrows the
-// space after dst to join the two.
-func hash(dst, text []byte, with *secrets) []byte {
-	joined := append(append(dst, with.salt...), text...)
-	sum := sha256.Sum256(joined[len(dst):])
-	return hex.AppendEncode(joined[:len(dst)], sum[:])
-}
-
-// truncate gives the first word, the first letter of the second, and a dot.
-// A single word would survive whole, so it gives only its first letter.
-func truncate(dst, text []byte, _ *secrets) []byte {
-	first, rest := nextWord(text)
-	if len(first) == 0 {
-		return dst
-	}
-	abbreviated := first
-	if second, _ := nextWord(rest); len(second) > 0 {
-		dst = append(dst, first...)
-		abbreviated = second
-	}
-	return append(append(dst, firstLetter(abbreviated)...), '.')
-}
-
-func nextWord(text []byte) (word, rest []byte) {
-	text = bytes.TrimLeftFunc(text, unicode.IsSpace)
-	if end := bytes.IndexFunc(text, unicode.IsSpace); end >= 0 {
-		return text[:end], text[end:]
-	}
-	return text, nil
-}
-
-// firstLetter returns the first grapheme of a word, so that an accent stays
-// with its letter.
-func firstLetter(word []byte) []byte {
-	if len(word) == 1 || word[0]|word[1] < utf8.RuneSelf {
-		return word[:1]
-	}
-	letter, _, _, _ := uniseg.FirstGraphemeCluster(word, -1)
-	return letter
-}
+// blank reports whether a rule leaves nothing of a value, not even that there was one.
+func blank(r schema.Rule) bool { return r.Name == schema.Drop || r.Name == nullRule }

@@ -30,6 +30,18 @@ const (
 // untyped is the kind of every column when there is no catalog.
 const untyped schema.Kind = "untyped"
 
+// sourceType returns the type of a column's value. With no catalog, the rule date
+// takes a number for days if that makes it a date, and otherwise for microseconds.
+func (c *column) sourceType(raw []byte) schema.Type {
+	if c.Source.Kind != untyped || c.Rule.Name != dateRule || !fitsInteger(raw, 64) {
+		return c.Source
+	}
+	if _, ok := dateMicros(raw); ok {
+		return schema.Type{Kind: schema.Date}
+	}
+	return schema.Type{Kind: schema.Timestamp}
+}
+
 // text returns the text of a value that is not NULL, given in the encoding of
 // Lethe's connector config. It reports false if raw is not a value of the
 // type, or is one that ClickHouse would store wrongly. The result is good

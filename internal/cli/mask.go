@@ -38,6 +38,7 @@ func (a *app) maskCommand() *cobra.Command {
 			counts, err := policy.MaskLines(decoded(a.in), a.out, anonymizer.LineOptions{
 				Table:     table,
 				OnBadLine: func(line int, reason error) { a.warn("line %d: %v", line, reason) },
+				OnWarning: func(warning string) { a.warn("warning: %s", warning) },
 			})
 			if counts.Skipped > 0 {
 				a.warn("skipped %s whose op is not r, c, u or d", english.Plural(counts.Skipped, "event", ""))

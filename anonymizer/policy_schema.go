@@ -1,0 +1,105 @@
+package anonymizer
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// node is a JSON Schema, or a part of one.
+type node map[string]any
+
+// PolicySchema returns the JSON Schema of the policy, with which an editor can
+// complete and check a file. The parser has the last word: it also takes names in
+// upper case, and it checks what a schema cannot.
+func PolicySchema() []byte {
+	root := closed(policyProperties())
+	root["$schema"], root["title"] = "http://json-schema.org/draft-07/schema#", "Lethe policy"
+	root["required"] = []string{"salt", "tables"}
+	table := closed(tableProperties())
+	table["type"] = []string{"object", "null"}
+	root["definitions"] = node{
+		"table":    table,
+		"rule":     ruleSchema(),
+		"pathRule": ruleSchema(jsonRule, schema.Encrypt),
+	}
+	text, _ := json.MarshalIndent(root, "", "  ") // It holds only strings, numbers, lists and maps.
+	return append(text, '\n')
+}
+
+func policyProperties() node {
+	return node{
+		"salt":   typed("Mixed into every hash. Write ${NAME} to take it from a variable.", "string", "number"),
+		"strict": typed("With true, every column needs a rule.", "boolean"),
+		"tables": node{
+			"description": "The tables to copy: orders, or sales.orders outside the schema public.",
+			"type":        "object", "minProperties": 1, "additionalProperties": reference("table"),
+		},
+	}
+}
+
+func tableProperties() node {
+	return node{
+		"fields":       mapOf("A rule for each column.", reference("rule")),
+		"target_topic": typed("The clean topic, in place of NAME.analytics.TABLE.", "string"),
+		"partition_by": node{
+			"description": "The columns whose masked values choose a record's Kafka partition.",
+			"type":        []string{"string", "array"}, "items": node{"type": "string"},
+		},
+		"topic_retention":        typed("How long the clean topic keeps a record, such as 30d or 12h.", "string"),
+		"on_truncate":            node{"description": "Whether a TRUNCATE in the source empties the copy.", "enum": []string{"apply", "ignore"}},
+		"subject":                typed("The rows are people, who can be forgotten.", "boolean"),
+		"forget_on_delete":       typed("Forget a person when the source deletes their row.", "boolean"),
+		"forget_when":            typed("Forget a person when this column becomes true, or stops being NULL.", "string"),
+		string(schema.BelongsTo): mapOf("For each column that makes a row someone's, the table that it points to.", node{"type": "string"}),
+	}
+}
+
+// ruleSchema describes each way to write a rule, other than some.
+func ruleSchema(except ...string) node {
+	var forms []node
+	for _, name := range ruleNames() {
+		r := rules[name]
+		withOption := func(option node) {
+			form := closed(node{name: option})
+			form["description"], form["required"] = r.about, []string{name}
+			forms = append(forms, form)
+		}
+		switch {
+		case slices.Contains(except, name):
+			continue
+		case name == jsonRule:
+			withOption(node{"type": "object", "additionalProperties": reference("pathRule")})
+			continue
+		case name == nullRule:
+			// Without quotes, YAML reads the name as its own null.
+			forms = append(forms, typed(r.about, "null"))
+		case r.option == nil:
+		case r.option.words != nil:
+			withOption(node{"enum": r.option.words})
+		case name == redactRule:
+			withOption(node{"type": "integer", "minimum": 1, "maximum": 99})
+		default:
+			withOption(node{"type": "number", "exclusiveMinimum": 0})
+		}
+		if r.option == nil || !r.option.required {
+			forms = append(forms, node{"description": r.about, "const": name})
+		}
+	}
+	return node{"anyOf": forms}
+}
+
+func typed(description string, types ...string) node {
+	return node{"description": description, "type": types}
+}
+
+func mapOf(description string, values node) node {
+	return node{"description": description, "type": []string{"object", "null"}, "additionalProperties": values}
+}
+
+func closed(properties node) node {
+	return node{"type": "object", "properties": properties, "additionalProperties": false}
+}
+
+func reference(definition string) node { return node{"$ref": "#/definitions/" + definition} }

@@ -1,0 +1,90 @@
+package anonymizer
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/lethe-cdc/lethe/internal/suggest"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// rule reads the rule of a column or path: a name, or `{name: option}`.
+func (r *report) rule(of word, value *yaml.Node) schema.Rule {
+	written, option := value.Value, (*yaml.Node)(nil)
+	if value.Kind == yaml.MappingNode && len(value.Content) > 2 {
+		r.add(of.line, "keep one; to mask inside a JSON column, put its paths under `json:`", "%s has more than one rule", of.text)
+		return schema.Rule{}
+	}
+	if value.Kind == yaml.MappingNode && len(value.Content) == 2 {
+		written, option = resolved(value.Content[0]).Value, resolved(value.Content[1])
+	}
+	named := schema.Rule{Name: strings.ToLower(written)}
+	definition, known := rules[named.Name]
+	switch {
+	case named.Name == "" || named.Name == "~":
+		r.add(of.line, suggest.For("", ruleNames()), "%s has no rule", of.text)
+	case !known:
+		r.add(of.line, ruleRemedy(named.Name), "unknown rule %q for %s", written, of.text)
+	case named.Name == jsonRule:
+		named.Paths = r.paths(of, option)
+	case definition.option == nil && option != nil:
+		r.add(of.line, "write just `"+of.text+": "+named.Name+"`, or put the paths of a JSON column under `json:`", "%s takes no option", named.Name)
+	case definition.option == nil || option == nil && !definition.option.required:
+	case option == nil || empty(option):
+		r.add(of.line, definition.option.remedy, "%s needs an option for %s", named.Name, of.text)
+	default:
+		named.Option = trailingZeros.ReplaceAllString(strings.ToLower(option.Value), "$1$2")
+		if !definition.option.valid(named.Option) {
+			r.add(of.line, definition.option.remedy, "%q is not an option of %s", option.Value, named.Name)
+		}
+	}
+	return named
+}
+
+// trailingZeros makes 0.50 the same option as 0.5, and 10.0 as 10.
+var trailingZeros = regexp.MustCompile(`^(\d+)\.0+$|^(\d+\.\d*[1-9])0+$`)
+
+// ruleRemedy knows the ways of writing an option that YAML takes for one word,
+// such as {date:year} and redact(4).
+func ruleRemedy(unknown string) string {
+	if end := strings.IndexAny(unknown, ":( ="); end > 0 && rules[unknown[:end]].option != nil {
+		return rules[unknown[:end]].option.remedy + ", with a space after the colon"
+	}
+	return suggest.For(unknown, ruleNames())
+}
+
+// paths reads what stands under `json:`. A dropped path is checked and then left
+// out, like every path that is not named.
+func (r *report) paths(column word, node *yaml.Node) schema.Paths {
+	if node == nil || empty(node) {
+		r.add(column.line, "write it like {json: {plan: passthrough, contact.email: hmac}}", "json needs the paths to keep in %s", column.text)
+		return schema.Paths{}
+	}
+	named := map[string]schema.Rule{}
+	r.entries(node, "the paths of "+column.text, func(path word, value *yaml.Node) {
+		if _, ok := splitPath(path.text); !ok {
+			r.add(path.line, `join keys with dots, as in items.price, with nothing for an array; put \ before any of `+pathSpecials+` in a key`,
+				"%q is not a path", path.text)
+			return
+		}
+		for _, other := range slices.Sorted(maps.Keys(named)) {
+			if inside(path.text, other) || inside(other, path.text) {
+				r.add(path.line, "name only the parts to keep, since the rest is dropped", "the paths %s and %s overlap", other, path.text)
+			}
+		}
+		// Checked before it is read, since an alias could make it hold itself.
+		if value.Kind == yaml.MappingNode && len(value.Content) > 0 && strings.EqualFold(resolved(value.Content[0]).Value, jsonRule) {
+			r.add(path.line, "write each whole path on a line of its own, as in contact.email", "json cannot be used inside json")
+			return
+		}
+		if named[path.text] = r.rule(path, value); rules[named[path.text].Name].keyed {
+			r.add(path.line, "use another rule, or encrypt the whole column", "a path cannot be encrypted")
+		}
+	})
+	maps.DeleteFunc(named, func(_ string, rule schema.Rule) bool { return rule.Name == schema.Drop })
+	return schema.NewPaths(named)
+}
