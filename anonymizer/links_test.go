@@ -38,7 +38,7 @@ func TestLinkErrors(t *testing.T) {
 		people + "  orders: {topic_retention: 30}":                                                                     `topic_retention is not a length of time`,
 		people + "  orders: {on_truncate: skip}":                                                                       `on_truncate is neither apply nor ignore`,
 		"salt: s\ntables:\n  customers: {subject: true, fields: {id: encrypt}}":                                        `customers.id is part of the key, which cannot be encrypted`,
-		"salt: s\ntables:\n  customers: {subject: true, forget_when: id}":                                              `customers.id is never NULL, so everyone would be forgotten`,
+		"salt: s\ntables:\n  customers: {subject: true, forget_when: id}":                                              `customers.id has a type in which a value such as 0 may mean not set`,
 		"salt: s\ntables:\n  customers: {subject: true, forget_when: phone, fields: {phone: drop}}":                    `customers.phone is dropped, so Lethe would never see it set`,
 	} {
 		_, err := resolve(text)

@@ -170,6 +170,9 @@ func (m *masker) maskChange(out *output, at position) (outcome, error) {
 		return suppressed, m.emitDelete(out, &e.before, at)
 	case hidden:
 		return suppressed, nil
+	case e.op == 'd' && at.rekeyed:
+		// The row lives on under another key, which an erasure cannot connect with this one.
+		err = m.emitBare(out, r, m.markerFields, at)
 	case e.op == 'd':
 		err = m.emitDelete(out, r, at)
 	default:

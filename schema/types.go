@@ -37,6 +37,8 @@ type Type struct {
 	Kind      Kind `json:"kind,omitempty"`
 	Precision int  `json:"precision,omitempty"`
 	Scale     int  `json:"scale,omitempty"`
+	// Padded is the length to which the source fills a text with spaces, or 0.
+	Padded int `json:"padded,omitempty"`
 	// Array makes it a one-dimensional array, whose elements may be NULL.
 	Array    bool `json:"array,omitempty"`
 	Nullable bool `json:"nullable,omitempty"`

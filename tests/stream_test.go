@@ -16,6 +16,7 @@ func TestSnapshotUnderConcurrentWrites(t *testing.T) {
 	r.env["LETHE_ANONYMIZERS"], r.env["LETHE_SINKS"] = "2", "2"
 	stop := r.startLoad(300)
 	r.provision()
+	r.verifies()
 	stop()
 	r.converges(allOfBrew)
 

@@ -64,6 +64,8 @@ func TestTypesArriveNativeAndExactFromSnapshotAndStream(t *testing.T) {
 	insert("2")
 	r.awaitClickHouse(`SELECT count() FROM DB.kinds_current`, "8")
 
+	r.verifies()
+
 	for _, c := range typeCases {
 		stored, whenNull := "Nullable("+c.stored+")", null
 		if strings.HasPrefix(c.stored, "Array") {

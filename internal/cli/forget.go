@@ -82,7 +82,9 @@ func (a *app) lift(ctx context.Context, service *forget.Service, id named, o for
 		}
 	}
 	tables, err := service.Lift(ctx, id.Identifier, actor, o.reason)
-	if err == nil {
+	if err == nil && len(tables) == 0 {
+		a.say("Lifted. The request is withdrawn, and nothing had been erased.")
+	} else if err == nil {
 		a.say("Lifted. The pipeline will backfill %s, which brings back what the source has of the person.", strings.Join(tables, ", "))
 	}
 	return err
@@ -97,6 +99,9 @@ type preview struct {
 	Unmatched []string `json:"unmatched"`
 	Doubtful  []string `json:"doubtful"`
 
+	// Undecided are those that match nobody so far, while the pipeline is behind.
+	Undecided []string `json:"undecided"`
+
 	submissions []ledger.Submission
 }
 
@@ -109,14 +114,15 @@ func (a *app) preview(ctx context.Context, service *forget.Service, ids []named,
 	if err != nil {
 		return nil, err
 	}
-	p := &preview{Found: ledger.Found{}, Unmatched: []string{}, Doubtful: []string{}}
+	p := &preview{Found: ledger.Found{}, Unmatched: []string{}, Doubtful: []string{}, Undecided: []string{}}
 	for i, m := range matches {
 		switch label := ids[i].label; {
 		case len(m.People) == 0 && sure:
 			p.Unmatched = append(p.Unmatched, label)
-			a.warn("Nothing is erased for %s, which matches nobody.", label)
+			a.warn("Nothing is erased for %s, which matches nobody.%s", label, caveat(ids[i].Identifier))
 			continue
 		case len(m.People) == 0:
+			p.Undecided = append(p.Undecided, label)
 			a.warn("So far %s matches nobody, but the pipeline is behind. A request would be decided when it has caught up.", label)
 		case m.NeedsConfirming():
 			p.Doubtful = append(p.Doubtful, label)
@@ -129,6 +135,16 @@ func (a *app) preview(ctx context.Context, service *forget.Service, ids []named,
 		})
 	}
 	return p, nil
+}
+
+func caveat(id ledger.Identifier) string {
+	if id.Column == "" {
+		return ""
+	}
+	if strings.ContainsAny(id.Value, "\",;\t") {
+		return " It holds a quote or a separator, which count as part of it."
+	}
+	return " Someone who has left the source is found only by the exact or lower-case spelling, and not by a dropped or encrypted column."
 }
 
 func (a *app) printPreview(p *preview, deleteSource bool) {
@@ -163,7 +179,7 @@ func (a *app) forget(ctx context.Context, service *forget.Service, ids []named, 
 	if err == nil && !o.dryRun && len(p.submissions) > 0 {
 		err = a.submit(ctx, service.Pipeline, p, o)
 	}
-	if err == nil && len(p.Unmatched) > 0 {
+	if err == nil && (len(p.Unmatched) > 0 || len(p.Undecided) > 0 && (o.dryRun || !o.wait)) {
 		return errReported
 	}
 	return err
@@ -213,7 +229,9 @@ func (a *app) report(ctx context.Context, l *ledger.Ledger, ids []string, o forg
 	err := progress.Until(ctx, func() (bool, error) {
 		requests, err := l.Requests(ctx, ids...)
 		statuses = forget.Statuses(requests)
-		i := slices.IndexFunc(requests, func(r ledger.Request) bool { return r.ClosedAt == nil && r.Stage != ledger.Blocked })
+		i := slices.IndexFunc(requests, func(r ledger.Request) bool {
+			return r.ClosedAt == nil && (r.Refusal == "" || r.Stage == ledger.Erasing)
+		})
 		if i >= 0 && o.wait {
 			view.note(labelled(statuses[i].Step, statuses[i].Reason))
 		}

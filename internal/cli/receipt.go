@@ -90,7 +90,7 @@ func (a *app) receiptVerifyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "verify FILE...",
 		Short: "Check receipts against the public key, with no server",
-		Long:  "Check receipts against the public key, with no server. Of receipts that follow one another, it checks the chain too.",
+		Long:  "Check receipts against the public key, with no server. Several must form an unbroken chain.",
 		Args:  cobra.MinimumNArgs(1),
 		RunE: func(_ *cobra.Command, files []string) error {
 			key, err := a.verifyingKey(publicKey)
@@ -157,6 +157,8 @@ func (a *app) verifyReceipts(key ed25519.PublicKey, files []string) error {
 			problems.Add("the ledger may have been restored from a backup", "%s: receipt %d does not follow the receipt %d that was given", file, r.Sequence, r.Sequence-1)
 		case given:
 			a.say("%s: receipt %d of pipeline %s is valid, and follows receipt %d.", file, r.Sequence, r.Pipeline, r.Sequence-1)
+		case r.Sequence > slices.Min(slices.Collect(maps.Keys(digests))):
+			problems.Add("add it, or check this one by itself", "%s: receipt %d is valid, but the chain is broken: receipt %d is not among the files", file, r.Sequence, r.Sequence-1)
 		default:
 			a.say("%s: receipt %d of pipeline %s is valid.", file, r.Sequence, r.Pipeline)
 		}

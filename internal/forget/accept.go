@@ -103,18 +103,17 @@ func (s *Service) acceptReceived(ctx context.Context) error {
 
 // decide stores the outcome of each request that matches someone, and returns the others.
 func (s *Service) decide(ctx context.Context, requests []ledger.Request) (unmatched []ledger.Request, err error) {
-	ids := make([]ledger.Identifier, len(requests))
-	for i, r := range requests {
-		ids[i] = r.Identifier
-	}
-	matches, err := s.Match(ctx, ids)
+	matches, failures, err := s.matchRequests(ctx, requests)
 	if err != nil {
 		return nil, err
 	}
 	var decided []ledger.Request
 	var entries []ledger.Entry
 	for i, r := range requests {
+		r.Refusal = ""
 		switch m := matches[i]; {
+		case failures[i] != nil:
+			r.Refusal = failures[i].Error()
 		case len(m.People) == 0:
 			unmatched = append(unmatched, r)
 			continue
@@ -128,6 +127,30 @@ func (s *Service) decide(ctx context.Context, requests []ledger.Request) (unmatc
 		decided = append(decided, r)
 	}
 	return unmatched, s.Ledger.Update(ctx, decided, entries)
+}
+
+// matchRequests matches requests together. If that fails while the servers are up,
+// it matches them one by one, so that a request with no answer holds up no other.
+func (s *Service) matchRequests(ctx context.Context, requests []ledger.Request) (matches []Match, failures []error, err error) {
+	ids := make([]ledger.Identifier, len(requests))
+	for i, r := range requests {
+		ids[i] = r.Identifier
+	}
+	failures = make([]error, len(ids))
+	if matches, err = s.Match(ctx, ids); err == nil {
+		return matches, failures, nil
+	}
+	if _, down := s.Source.Now(ctx); down != nil || s.Warehouse.Check(ctx) != nil {
+		return nil, nil, err
+	}
+	matches = make([]Match, len(ids))
+	for i := range ids {
+		var one []Match
+		if one, failures[i] = s.Match(ctx, ids[i:i+1]); failures[i] == nil {
+			matches[i] = one[0]
+		}
+	}
+	return matches, failures, ctx.Err()
 }
 
 // Doubt says why a match needs confirming.

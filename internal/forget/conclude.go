@@ -105,11 +105,7 @@ func (c *conclusion) destroyKeys(ctx context.Context) error {
 
 // lookAround finds what the erasure has not reached.
 func (c *conclusion) lookAround(ctx context.Context, requests []ledger.Request) (err error) {
-	people := map[string][]string{}
-	for _, r := range requests {
-		people[r.Identifier.Table] = append(people[r.Identifier.Table], sourceKeys(r.People)...)
-	}
-	for table, keys := range people {
+	for table, keys := range sourceKeysByTable(requests) {
 		if c.remaining[table], err = c.Source.CountOwned(ctx, c.plan.Owned(table), keys); err != nil {
 			return err
 		}

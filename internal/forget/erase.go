@@ -49,6 +49,9 @@ func (s *Service) EraseClickHouse(ctx context.Context) error {
 	} else if len(tables) > 0 {
 		return fault.New("finish it with `lethe provision`", "a rebuild of %s was interrupted, and ClickHouse still keeps the old rows for readers", strings.Join(tables, ", "))
 	}
+	if err := s.listSourceParents(ctx); err != nil {
+		return err
+	}
 	if err := s.Ledger.ClaimSeeds(ctx); err != nil {
 		return err
 	}
@@ -56,11 +59,39 @@ func (s *Service) EraseClickHouse(ctx context.Context) error {
 	return err
 }
 
+// listSourceParents puts the people's rows that the source has on the denylist. One
+// that never reached ClickHouse, having been quarantined, may have children that did.
+func (s *Service) listSourceParents(ctx context.Context) error {
+	requests, err := s.Ledger.RequestsAt(ctx, ledger.Erasing)
+	if err != nil {
+		return err
+	}
+	var entries []ledger.Entry
+	for subject, people := range sourceKeysByTable(requests) {
+		parents, err := s.Source.Parents(ctx, s.plan.Owned(subject), people)
+		if err != nil {
+			return err
+		}
+		for _, p := range parents {
+			scheme := s.scheme(p.Table)
+			key := s.mask(scheme, p.Key)
+			entries = append(entries, ledger.Entry{
+				Token: s.hasher.Token(subject, p.Table, key), Via: s.hasher.Token(subject, subject, s.mask(s.scheme(subject), p.Person)),
+				SubjectTable: subject, Table: p.Table, Scheme: scheme, Key: &key,
+			})
+		}
+	}
+	return s.Ledger.Deny(ctx, entries)
+}
+
 // eraseAttempts bounds how often rows may reappear before that counts as a fault.
 const eraseAttempts = 20
 
 // eraseClickHouse erases until a search finds nothing, and returns when that was.
 func (s *Service) eraseClickHouse(ctx context.Context) (time.Time, error) {
+	if err := s.Warehouse.RequireSingleNode(ctx); err != nil {
+		return time.Time{}, err
+	}
 	for range eraseAttempts {
 		// A batch that was masked before the list last grew may still be on its way.
 		if err := s.Drain(ctx, s.plan); err != nil {

@@ -78,3 +78,11 @@ func sourceKeys(people []ledger.Person) (keys []string) {
 	}
 	return keys
 }
+
+func sourceKeysByTable(requests []ledger.Request) map[string][]string {
+	people := map[string][]string{}
+	for _, r := range requests {
+		people[r.Identifier.Table] = append(people[r.Identifier.Table], sourceKeys(r.People)...)
+	}
+	return people
+}

@@ -57,7 +57,7 @@ func (s *Service) Check(id ledger.Identifier) (ledger.Identifier, error) {
 		return id, err
 	}
 	var ok bool
-	if id.Value, ok = canonical(column.Source.Kind, id.Value); !ok {
+	if id.Value, ok = canonical(column.Source, id.Value); !ok {
 		return id, fault.New("check it, or name the column that it is from", "the identifier is not a value of %s.%s, whose type is %s", o.Table.Name, column.Name, column.Source.Kind)
 	}
 	return id, nil
@@ -98,7 +98,8 @@ func (s *Service) locate(id ledger.Identifier) (schema.Ownership, *schema.Column
 	return o, column, nil
 }
 
-func canonical(kind schema.Kind, value string) (string, bool) {
+func canonical(t schema.Type, value string) (string, bool) {
+	kind := t.Kind
 	trimmed := strings.TrimSpace(value)
 	switch {
 	case trimmed == "" || len(value) > maxIdentifierBytes || !utf8.ValidString(value) || strings.ContainsRune(value, 0):
@@ -113,5 +114,5 @@ func canonical(kind schema.Kind, value string) (string, bool) {
 		_, err := time.Parse(time.DateOnly, trimmed)
 		return trimmed, err == nil
 	}
-	return value, true
+	return value + strings.Repeat(" ", max(0, t.Padded-utf8.RuneCountInString(value))), true
 }

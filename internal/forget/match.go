@@ -229,24 +229,32 @@ func (s *Service) climb(ctx context.Context, look look, o schema.Ownership, colu
 }
 
 // unmaskKeys fills in the people's keys in the source. For a hashed key that
-// only ClickHouse gave, it has to hash all the source's keys.
+// only ClickHouse gave, it has to hash all the source's keys and direct links. One
+// that stays unknown thus has no rows there.
 func (s *Service) unmaskKeys(ctx context.Context, table string, people map[string]ledger.Person, known map[string]string) error {
-	scheme, unknown := s.scheme(table), false
+	scheme := s.scheme(table)
 	for key := range people {
 		if scheme.Salt == "" {
 			known[key] = key
 		}
-		_, ok := known[key]
-		unknown = unknown || !ok
 	}
-	if unknown {
-		err := s.Source.Keys(ctx, s.plan.Table(table), func(key string) {
-			if masked := s.mask(scheme, key); people[masked].Key == masked {
-				known[masked] = key
+	unknown := func() bool {
+		return slices.ContainsFunc(slices.Collect(maps.Keys(people)), func(key string) bool { _, ok := known[key]; return !ok })
+	}
+	for _, o := range s.plan.Owned(table) {
+		columns := linkColumns(o.Direct)
+		if o.Self() {
+			columns = o.Table.Key
+		}
+		for i := 0; i < len(columns) && unknown(); i++ {
+			err := s.Source.Values(ctx, o.Table, columns[i], func(key string) {
+				if masked := s.mask(scheme, key); people[masked].Key == masked {
+					known[masked] = key
+				}
+			})
+			if err != nil {
+				return err
 			}
-		})
-		if err != nil {
-			return err
 		}
 	}
 	for key, person := range people {

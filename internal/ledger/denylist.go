@@ -167,15 +167,18 @@ func (l *Ledger) FinishSeeds(ctx context.Context) error {
 	})
 }
 
-// Lift takes people and their rows off the denylist, closes their open requests,
+// Lift takes people and their rows off the denylist, updates their open requests,
 // audits that, and asks for the backfill that brings their rows back.
-func (l *Ledger) Lift(ctx context.Context, subjects []denylist.Token, event Event, tables []string) error {
+func (l *Ledger) Lift(ctx context.Context, subjects []denylist.Token, requests []Request, event Event, tables []string) error {
 	return l.transact(ctx, "lift the suppression", func(tx pgx.Tx) error {
 		tokens := tokenBytes(subjects)
 		batch := &pgx.Batch{}
 		batch.Queue(`UPDATE pipelines SET list_resets = list_resets + 1 WHERE name = $1`, l.pipeline)
 		batch.Queue(`DELETE FROM denylist WHERE pipeline = $1 AND subject = ANY($2)`, l.pipeline, tokens)
-		batch.Queue(`UPDATE requests SET `+closing+`, stage = 'lifted' WHERE pipeline = $1 AND closed_at IS NULL AND subjects && $2`, l.pipeline, tokens)
+		l.queueRequests(batch, requests)
+		for _, r := range requests {
+			batch.Queue(`UPDATE requests SET lifts = lifts + 1 WHERE pipeline = $1 AND id = $2`, l.pipeline, r.ID)
+		}
 		batch.Queue(recordEvent, l.pipeline, event.Action, event.Actor, event.Table, tokens, event.Reason)
 		batch.Queue(markDue, l.pipeline, tables, "a person's suppression was lifted", nil, true, false)
 		return tx.SendBatch(ctx, batch).Close()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/lethe-cdc/lethe/internal/denylist"
 )
@@ -82,11 +83,12 @@ type Request struct {
 	RequestedBy string
 	// Step is what is being done for it, and Reason why that is not yet done.
 	Step, Reason string
-	// Refusal is why the source would not delete the rows.
+	// Refusal is why the source would not look the identifier up, or delete the rows.
 	Refusal   string
 	Found     Found
 	CreatedAt time.Time
 	ClosedAt  *time.Time
+	lifts     int
 }
 
 // sealedPart is what a request keeps under the ledger's key.
@@ -153,7 +155,7 @@ func (l *Ledger) requests(ctx context.Context, condition string, args ...any) ([
 		var sealed []byte
 		var subjects [][]byte
 		err = row.Scan(&r.ID, &r.Stage, &r.Identifier.Table, &r.Identifier.Column, &sealed, &subjects, &r.DeleteSource, &r.AllMatches,
-			&r.RequestedBy, &r.Step, &r.Reason, &r.Refusal, &r.Found, &r.CreatedAt, &r.ClosedAt)
+			&r.RequestedBy, &r.Step, &r.Reason, &r.Refusal, &r.Found, &r.CreatedAt, &r.ClosedAt, &r.lifts)
 		for _, token := range subjects {
 			r.Subjects = append(r.Subjects, denylist.Token(token))
 		}
@@ -167,7 +169,7 @@ func (l *Ledger) requests(ctx context.Context, condition string, args ...any) ([
 		}
 		r.Identifier.Value, r.People = part.Value, part.People
 		return r, err
-	}, `SELECT id::text, stage, subject_table, by_column, sealed, subjects, delete_source, all_matches, requested_by, step, reason, refusal, found, created_at, closed_at
+	}, `SELECT id::text, stage, subject_table, by_column, sealed, subjects, delete_source, all_matches, requested_by, step, reason, refusal, found, created_at, closed_at, lifts
 		FROM requests WHERE pipeline = $1 AND `+condition, args...)
 }
 
@@ -196,7 +198,8 @@ func (l *Ledger) ListRequests(ctx context.Context, page RequestPage) ([]Request,
 }
 
 // Update stores the requests' new stage and findings, and applies the entries,
-// all at once. It leaves alone a request that has been closed meanwhile.
+// all at once. It fails if a request has been lifted since it was read, and then
+// lists nobody.
 func (l *Ledger) Update(ctx context.Context, requests []Request, entries []Entry) error {
 	if len(requests)+len(entries) == 0 {
 		return nil
@@ -205,15 +208,27 @@ func (l *Ledger) Update(ctx context.Context, requests []Request, entries []Entry
 	if len(entries) > 0 {
 		l.queueEntries(batch, entries)
 	}
+	l.queueRequests(batch, requests)
+	return l.transact(ctx, "update requests", func(tx pgx.Tx) error { return tx.SendBatch(ctx, batch).Close() })
+}
+
+var errLifted = errors.New("a request was lifted or closed meanwhile")
+
+func (l *Ledger) queueRequests(batch *pgx.Batch, requests []Request) {
 	for _, r := range requests {
-		const open = ` WHERE pipeline = $1 AND id = $2 AND closed_at IS NULL`
-		batch.Queue(`UPDATE requests SET stage = $3, sealed = $4, subjects = $5, reason = $6, found = $7, refusal = $8`+open,
-			l.pipeline, r.ID, r.Stage, l.seal(r), tokenBytes(r.Subjects), r.Reason, r.Found, r.Refusal)
-		if r.Stage == NoMatch || r.Stage == Ambiguous {
-			batch.Queue(`UPDATE requests SET `+closing+open, l.pipeline, r.ID)
+		batch.Queue(`UPDATE requests SET stage = $3, sealed = $4, subjects = $5, reason = $6, found = $7, refusal = $8
+			WHERE pipeline = $1 AND id = $2 AND closed_at IS NULL AND lifts = $9`,
+			l.pipeline, r.ID, r.Stage, l.seal(r), tokenBytes(r.Subjects), r.Reason, r.Found, r.Refusal, r.lifts,
+		).Exec(func(tag pgconn.CommandTag) error {
+			if tag.RowsAffected() == 0 {
+				return errLifted
+			}
+			return nil
+		})
+		if r.Stage == NoMatch || r.Stage == Ambiguous || r.Stage == Lifted {
+			batch.Queue(`UPDATE requests SET `+closing+` WHERE pipeline = $1 AND id = $2`, l.pipeline, r.ID)
 		}
 	}
-	return l.transact(ctx, "update requests", func(tx pgx.Tx) error { return tx.SendBatch(ctx, batch).Close() })
 }
 
 // Explain tells the requests that are being worked on, or wait for that, what
@@ -250,7 +265,7 @@ func (b Backlog) Any() bool { return b.Open > 0 || b.Leftovers }
 // Backlog returns the forgetting that has yet to be done.
 func (l *Ledger) Backlog(ctx context.Context) (Backlog, error) {
 	return queryOne(ctx, l, "read requests", pgx.RowToStructByPos[Backlog], `
-		SELECT count(*), count(*) FILTER (WHERE stage = 'blocked'), min(created_at), coalesce(max(nullif(refusal, '')), max(reason), ''),
+		SELECT count(*), count(*) FILTER (WHERE stage <> 'erasing' AND refusal <> ''), min(created_at), coalesce(max(nullif(refusal, '')), max(reason), ''),
 			coalesce(max(now() - step_at) FILTER (WHERE stage = 'erasing' AND step = $2), '0'),
 			EXISTS (SELECT FROM denylist WHERE pipeline = $1 AND sealed_key IS NOT NULL), EXISTS (SELECT FROM denylist WHERE pipeline = $1)
 		FROM requests WHERE pipeline = $1 AND closed_at IS NULL`, StepCleanTopics)

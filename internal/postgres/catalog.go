@@ -104,6 +104,9 @@ func (r catalogRow) carried() schema.Type {
 	if r.Dimensions > 1 || t.Array && !slices.Contains(elements, r.Base) {
 		t.Kind = ""
 	}
+	if r.Base == "bpchar" && r.Modifier >= 4 {
+		t.Padded = r.Modifier - 4
+	}
 	if t.Kind == schema.Numeric && r.Modifier >= 4 {
 		// The scale is the low 11 bits, signed. A negative one thus exceeds any precision.
 		precision, scale := (r.Modifier-4)>>16, (r.Modifier-4)&0x7ff

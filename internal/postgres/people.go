@@ -2,16 +2,11 @@ package postgres
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/lethe-cdc/lethe/internal/fault"
-	"github.com/lethe-cdc/lethe/internal/pgdb"
 	"github.com/lethe-cdc/lethe/schema"
 )
 
@@ -30,7 +25,8 @@ func among(column string, kind schema.Kind) string {
 	case kind == schema.UUID:
 		return column + " = ANY($1::text[]::uuid[])"
 	case kind == schema.Text:
-		return column + "::text = ANY($1::text[])"
+		// The cast strips the padding of a char(n), which its text has.
+		return "(" + column + "::text = ANY(ARRAY(SELECT unnest(ARRAY[v, rtrim(v)]) FROM unnest($1::text[]) v)) AND " + asText(column) + " = ANY($1::text[]))"
 	}
 	return asText(column) + " = ANY($1::text[])"
 }
@@ -70,19 +66,20 @@ func (s *Source) Look(ctx context.Context, l Lookup) ([]Hit, error) {
 			return nil, err
 		}
 		collate := " COLLATE " + quote(append(collations, "default")[0])
-		sql = fmt.Sprintf(sql, "v", table+" JOIN unnest($1::text[]) v ON lower("+column+"::text"+collate+") = lower(v"+collate+")")
+		sql = fmt.Sprintf(sql, "v", table+" JOIN unnest($1::text[]) v ON lower("+asText(column)+collate+") = lower(v"+collate+")")
 	} else {
 		sql = fmt.Sprintf(sql, asText(column), table+" WHERE "+among(column, kind))
 	}
 	return query(ctx, s, "look up "+l.Table.Name+"."+l.Column, pgx.RowToStructByPos[Hit], sql, l.Values)
 }
 
-// Keys visits the key of every row of a table whose key is one column.
-func (s *Source) Keys(ctx context.Context, t *schema.Table, visit func(key string)) error {
-	rows, _ := s.pool.Query(ctx, "SELECT "+asText(quote(t.Key[0]))+" FROM "+quoteTable(t.Source)) // ForEachRow reports the error.
-	var key string
-	_, err := pgx.ForEachRow(rows, []any{&key}, func() error { visit(key); return nil })
-	return failed("read the keys of "+t.Name, err)
+// Values visits the text of a column in every row that has one.
+func (s *Source) Values(ctx context.Context, t *schema.Table, column string, visit func(text string)) error {
+	// ForEachRow reports the error.
+	rows, _ := s.pool.Query(ctx, "SELECT "+asText(quote(column))+" FROM "+quoteTable(t.Source)+" WHERE "+quote(column)+" IS NOT NULL")
+	var text string
+	_, err := pgx.ForEachRow(rows, []any{&text}, func() error { visit(text); return nil })
+	return failed("read "+t.Name+"."+column, err)
 }
 
 // ownedRows is SQL that defines owned0, owned1 and so on: for each table, the
@@ -139,29 +136,22 @@ func (s *Source) CountOwned(ctx context.Context, owned []schema.Ownership, peopl
 	return counts, err
 }
 
-const foreignKeyViolation = "23503"
+// Parent is a person's row that other rows may hang from.
+type Parent struct {
+	Person, Table, Key string
+}
 
-// DeleteOwned deletes the rows of people, children first, in one transaction.
-func (s *Source) DeleteOwned(ctx context.Context, owned []schema.Ownership, people []string) error {
-	err := pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
-		// The application must not queue behind this transaction while it waits for a row.
-		batch := &pgx.Batch{}
-		batch.Queue("SET LOCAL lock_timeout = '2s'")
-		for i, o := range slices.Backward(owned) {
-			same := make([]string, len(o.Table.Key))
-			for k, name := range o.Table.Key {
-				same[k] = fmt.Sprintf("t.%s = o.k%d", quote(name), k)
-			}
-			batch.Queue(fmt.Sprintf("%sDELETE FROM %s t USING owned%d o WHERE %s", ownedRows(owned[:i+1]), quoteTable(o.Table.Source), i, strings.Join(same, " AND ")), people)
+// Parents returns the rows of people, given by their keys, that others may hang from.
+func (s *Source) Parents(ctx context.Context, owned []schema.Ownership, people []string) ([]Parent, error) {
+	var selects, names []string
+	for i, o := range owned {
+		if o.Parent && !o.Self() {
+			names = append(names, o.Table.Name)
+			selects = append(selects, fmt.Sprintf("SELECT person, ($2::text[])[%d], %s FROM owned%d", len(names), asText("k0"), i))
 		}
-		return tx.SendBatch(ctx, batch).Close()
-	})
-	switch refusal, refused := errors.AsType[*pgconn.PgError](err); {
-	case pgdb.Is(err, foreignKeyViolation):
-		return fault.New("delete or unlink those rows, and the request goes on by itself",
-			"the source refuses the delete: table %s still points to the person's rows, through %s", refusal.TableName, refusal.ConstraintName)
-	case refused && refusal.Severity == "ERROR":
-		return fault.New("mend that, and the request goes on by itself", "%v", failed("delete a person's rows", err))
 	}
-	return failed("delete a person's rows", err)
+	if len(selects) == 0 {
+		return nil, nil
+	}
+	return query(ctx, s, "list a person's rows", pgx.RowToStructByPos[Parent], ownedRows(owned)+strings.Join(selects, " UNION ALL "), people, names)
 }

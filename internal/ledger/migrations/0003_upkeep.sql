@@ -14,7 +14,10 @@ UPDATE plans SET activated = true WHERE retired OR version IN (SELECT plan_versi
 -- The rows of earlier epochs must leave the disks, once the snapshot is complete.
 ALTER TABLE snapshots ADD erase boolean NOT NULL DEFAULT false;
 
-ALTER TABLE requests ADD step_at timestamptz NOT NULL DEFAULT now();
+ALTER TABLE requests
+    ADD step_at timestamptz NOT NULL DEFAULT now(),
+    -- Raised when a lift takes someone out of the request.
+    ADD lifts   integer NOT NULL DEFAULT 0;
 
 -- Each topic as Lethe last accepted it.
 CREATE TABLE topics (

@@ -1,0 +1,84 @@
+# Sample alerts for the workers' /metrics. Each has an entry under its name in docs/operations.md.
+groups:
+  - name: lethe
+    rules:
+      - alert: LetheWorkerDown
+        expr: absent(lethe_healthy) or (max by (pipeline) (max_over_time(lethe_healthy[1d])) unless max by (pipeline) (lethe_healthy))
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "No worker is serving metrics"}
+      - alert: LetheServerDown
+        expr: max by (pipeline) (lethe_problems{code="server_down"}) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "A server does not answer"}
+      - alert: LetheNotRunning
+        expr: max by (pipeline) (lethe_problems{code="not_running"}) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "A consumer or the Pipeline workflow is not running"}
+      - alert: LetheConnectorFailed
+        expr: max by (pipeline) (lethe_problems{code="connector_failed"}) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "Debezium's connector is not running"}
+      - alert: LetheConnectorStalled
+        expr: max by (pipeline) (lethe_problems{code="connector_stalled"}) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "The connector is not moving its slot"}
+      - alert: LetheSlotLost
+        expr: max by (pipeline) (lethe_problems{code="slot_lost"}) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "The replication slot is lost"}
+      - alert: LetheSlotGrowing
+        expr: max by (pipeline) (lethe_slot_retained_bytes) > 10e9
+        for: 10m
+        labels: {severity: critical}
+        annotations: {summary: "The slot holds over 10 GB of WAL"}
+      - alert: LetheLagging
+        expr: max by (pipeline, table) (lethe_lag_seconds) > 300
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "ClickHouse is over 5 minutes behind"}
+      - alert: LetheBackfillNeeded
+        expr: max by (pipeline) (lethe_problems{code="backfill_needed"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "A table may be wrong until it is backfilled"}
+      - alert: LetheSchemaChanged
+        expr: max by (pipeline) (lethe_problems{code="schema_changed"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "A table is no longer as the plan has it"}
+      - alert: LetheColumnsWithheld
+        expr: max by (pipeline, table) (lethe_withheld_columns) > 0
+        for: 1d
+        labels: {severity: info}
+        annotations: {summary: "The source has columns that the plan does not know"}
+      - alert: LetheQuarantine
+        expr: max by (pipeline) (lethe_problems{code="quarantine"}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations: {summary: "Records could not be read"}
+      - alert: LetheVerifyDiffers
+        expr: max by (pipeline) (lethe_problems{code="verify_differs"}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations: {summary: "ClickHouse differs from the source"}
+      - alert: LetheForgetHeldUp
+        expr: max by (pipeline) (lethe_problems{code="forget_held_up"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "A request to forget cannot finish"}
+      - alert: LetheForgetOverdue
+        expr: max by (pipeline) (lethe_forget_oldest_age_seconds) > 21 * 86400
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "A request to forget is near its one-month deadline"}
+      - alert: LetheCompactionStalled
+        expr: max by (pipeline) (lethe_problems{code="compaction_stalled"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations: {summary: "Kafka's cleaner keeps a request to forget waiting"}

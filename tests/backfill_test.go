@@ -1,0 +1,318 @@
+package tests
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
+)
+
+// verifies runs Lethe's own comparison, which must be clean.
+func (r *rig) verifies() {
+	r.Helper()
+	r.lethe("verify")
+}
+
+// requireWell checks that there is one connector and one slot, and that all is right and healthy.
+func (r *rig) requireWell(want expected) {
+	r.Helper()
+	require.Len(r, r.connectors(), 1)
+	require.Len(r, r.slots(), 1)
+	r.converges(want)
+	r.verifies()
+	r.awaitHealthy()
+}
+
+// watchView calls check with the result of a query, over and over, until the returned function is called.
+func (r *rig) watchView(query string, check func(result string) bool) (stop func()) {
+	ctx, cancel := context.WithCancel(background)
+	r.Cleanup(cancel)
+	failure := make(chan error, 1)
+	go func() {
+		looks := 0
+		for ; ctx.Err() == nil; looks++ {
+			if lines, err := r.tryClickHouse(query); err != nil || !check(strings.Join(lines, "\n")) {
+				failure <- fmt.Errorf("%s gave %q: %w", query, lines, err)
+				return
+			}
+			time.Sleep(40 * time.Millisecond)
+		}
+		failure <- expect(looks > 10, "only %d looks", looks)
+	}()
+	return func() {
+		r.Helper()
+		cancel()
+		require.NoError(r, <-failure)
+	}
+}
+
+func (r *rig) dropSlot() {
+	r.eventually("the slot is dropped", func() error {
+		r.sql(`SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots WHERE database = current_database() AND active`)
+		_, err := r.source.Exec(background, `SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE database = current_database()`)
+		return err
+	})
+}
+
+func TestBackfillAfterALostSlot(t *testing.T) {
+	t.Parallel()
+	r := newShop(t)
+	r.provision()
+	ann := r.plant(annID)
+	r.forget(ann.key)
+	r.produce(r.rawTopic("orders"), "unreadable")
+	r.awaitProblem("1 quarantined")
+	r.dropSlot()
+	r.sql(`DELETE FROM items WHERE order_id = 10; DELETE FROM orders WHERE id = 10; UPDATE customers SET nickname = 'changed unseen'`)
+	r.order(ann, annID+3)
+	r.awaitProblem("is lost, and with it the changes since; run `lethe backfill`")
+
+	stop := r.watchView(`SELECT count() FROM DB.orders_current`, func(count string) bool { return count == "60" || count == "59" })
+	// The slot held every table's changes, so one table is not enough.
+	require.Contains(t, r.lethe("backfill", "--table", "items").stdout, "Backfilled customers, items, orders, products")
+	stop()
+	require.NoError(t, r.matches(shopWithout(annID)))
+	r.requireGone(ann)
+	r.requireWell(shopWithout(annID))
+}
+
+func TestBackfillOfOneTableWhileOthersChange(t *testing.T) {
+	t.Parallel()
+	r := newBrewRig(t, 300)
+	r.provision()
+	stop := r.startLoad(200)
+	require.Contains(t, r.refuses("backfill", "--table", "ordrs"), `did you mean "orders"`)
+	require.Contains(t, r.lethe("backfill", "--table", "orders").stdout, "Backfilled orders:")
+	r.awaitFlow()
+	stop()
+	r.requireWell(allOfBrew)
+	require.Equal(t, "1", r.ch(`SELECT DISTINCT bitShiftRight(_version, 48) FROM DB.shops`), "the other tables are not read again")
+}
+
+func TestCancelledBackfillsLoseNothing(t *testing.T) {
+	r := newItemsRig(t)
+	r.provision()
+	cancel := func(p *process) {
+		p.signal(syscall.SIGINT)
+		out := p.wait()
+		require.Equal(t, 1, out.code)
+		require.Contains(t, out.stderr, "was cancelled")
+	}
+	// While its new slot waits, a row goes that only the old slot knows of.
+	blocked := func() (*process, func()) {
+		open := r.begin(`SELECT txid_current()`)
+		backfill := r.start("backfill")
+		r.eventually("the new slot waits", func() error { return expect(len(r.slots()) == 2, "%v", r.slots()) })
+		r.sql(`DELETE FROM items WHERE id = (SELECT min(id) FROM items); INSERT INTO items SELECT max(id) + 1, 'meanwhile' FROM items`)
+		return backfill, func() { require.NoError(t, open.Commit(background)) }
+	}
+	backfill, unblock := blocked()
+	cancel(backfill)
+	unblock()
+	r.sql(`UPDATE items SET label = 'afterwards'`)
+	r.requireWell(itemsAsTheyAre)
+
+	// Cancelled after the old slot has gone, it must say that it is not finished.
+	r.lethe("pause")
+	backfill, unblock = blocked()
+	unblock()
+	r.eventually("it waits for the consumers", func() error {
+		return expect(strings.Contains(backfill.stderr.String(), "lethe resume"), "%s", backfill.stderr.String())
+	})
+	cancel(backfill)
+	r.lethe("resume")
+	r.awaitProblem("its last backfill did not finish")
+	r.lethe("backfill")
+	r.requireWell(itemsAsTheyAre)
+
+	// A terminated one runs no clean-up, so the watcher must.
+	backfill, unblock = blocked()
+	r.temporal("workflow", "terminate", "--workflow-id", r.rows(r.ledger, `SELECT holder_workflow FROM pipelines WHERE name = '`+r.name+`'`)[0])
+	require.Equal(t, 1, backfill.wait().code)
+	r.awaitQuietStream()
+	unblock()
+	r.requireWell(itemsAsTheyAre)
+}
+
+// awaitQuietStream waits until no workflow holds the pipeline, and it has one slot.
+func (r *rig) awaitQuietStream() {
+	r.eventually("the pipeline has settled", func() error {
+		holder := r.rows(r.ledger, `SELECT holder_kind FROM pipelines WHERE name = '`+r.name+`'`)[0]
+		return expect(holder == "" && len(r.slots()) == 1, "%q %v", holder, r.slots())
+	})
+}
+
+func TestConnectKilledInMidSnapshot(t *testing.T) {
+	r := newItemsRig(t)
+	r.provision()
+	r.lethe("teardown", "--yes")
+	r.sql(`INSERT INTO items SELECT n, 'row' FROM generate_series(3, 200000) n`)
+	provision := r.start("provision")
+	r.eventually("the snapshot has begun", func() error {
+		return expect(r.ch(`SELECT count() > 2 FROM DB.items_current`) == "1", "not yet")
+	})
+	require.NoError(t, stack.Kill(background, "connect"))
+	r.worker().kill()
+	// The first attempt has sent these rows, and no delete of them will ever come.
+	r.sql(`DELETE FROM items WHERE id < 190000`)
+	require.NoError(t, stack.Start(background, "connect"))
+	r.startWorker()
+	require.Contains(t, r.succeeds(provision).stderr, "interrupted, so it starts again")
+	require.NoError(t, r.matches(itemsAsTheyAre))
+	r.requireWell(itemsAsTheyAre)
+}
+
+func TestWorkflowsInAnyOrder(t *testing.T) {
+	t.Parallel()
+	r := newShop(t)
+	r.provision()
+	cli, err := stack.Tool("temporal")
+	require.NoError(t, err)
+	execute := func(kind, input string) *process {
+		return r.spawn("", cli, "workflow", "execute", "--task-queue", "lethe-"+r.name, "--type", kind, "--input", input)
+	}
+	for _, p := range []*process{
+		execute("Backfill", "{}"), r.start("forget", "3", "--yes", "--wait"), execute("Provision", "{}"), r.start("compact"),
+		r.start("backfill", "--table", "orders"), execute("Forget", `{"subject":"4"}`), execute("Verify", "{}"),
+	} {
+		r.succeeds(p)
+	}
+	r.requireWell(shopWithout(3, 4))
+
+	// Whichever comes after the teardown finds no pipeline, and makes none.
+	for _, p := range []*process{r.start("backfill"), execute("Teardown", "{}"), r.start("compact"), execute("Backfill", "{}")} {
+		if out := p.wait(); out.code != 0 {
+			require.Contains(t, out.stdout+out.stderr, "is not provisioned")
+		}
+	}
+	require.Empty(t, slices.Concat(r.connectors(), r.slots(), r.topics("")))
+	r.provision()
+	r.requireWell(shopWithout(3, 4))
+}
+
+func TestTruncateReachesClickHouse(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, shopSchema+`; INSERT INTO products VALUES (1), (2)`, strings.Replace(shopPolicy, "products:", "products: {on_truncate: ignore}", 1))
+	r.provision()
+	r.sql(`TRUNCATE items, products; INSERT INTO items VALUES (10, 9), (11, 9), (12, 9)`)
+	r.converges(shopWithout())
+	r.awaitQuiet()
+	r.requireWell(shopWithout())
+	require.Equal(t, "1\n2", r.ch(`SELECT id FROM DB.products_current`))
+}
+
+func TestKafkaGapsAreNamedAndRepaired(t *testing.T) {
+	t.Parallel()
+	r := newItemsRig(t)
+	r.provision()
+	raw, clean := r.rawTopic("items"), r.cleanTopic("items")
+	change := func(label string) {
+		r.sql(`UPDATE items SET label = '` + label + `'; INSERT INTO items SELECT max(id) + 1, 'new' FROM items; DELETE FROM items WHERE id = (SELECT min(id) FROM items)`)
+	}
+	repair := func(problem string) {
+		t.Helper()
+		r.awaitProblem(problem + "; run `lethe backfill --table items`")
+		r.lethe("backfill", "--table", "items")
+		change("after " + problem)
+		r.requireWell(itemsAsTheyAre)
+	}
+
+	// With no worker to watch, it is the anonymizer that must notice the jump.
+	r.worker().signal(syscall.SIGTERM)
+	r.succeeds(r.worker())
+	change("expires unread")
+	r.eventually("the changes are in Kafka", func() error { return expect(strings.Contains(r.topicText(raw), `"op":"d"`), "not yet") })
+	ends, err := r.admin.ListEndOffsets(background, raw)
+	require.NoError(t, err)
+	_, err = r.admin.DeleteRecords(background, ends.Offsets())
+	require.NoError(t, err)
+	r.awaitProblem("expired before they were read")
+	r.sql(`INSERT INTO items SELECT n, 'after the gap' FROM generate_series(10, 19) n`)
+	r.startWorker()
+	r.awaitClickHouse(`SELECT count() FROM DB.items_current WHERE label = 'after the gap'`, "10")
+	repair("expired before they were read")
+
+	for _, topic := range []string{raw, clean} {
+		_, err = r.admin.UpdatePartitions(background, 5, topic)
+		require.NoError(t, err)
+	}
+	change("repartitioned")
+	repair(clean + " was repartitioned")
+	places := map[string]int32{}
+	for _, record := range r.records(clean) {
+		if first, seen := places[string(record.Key)]; record.Value != nil {
+			require.True(t, !seen || first == record.Partition, "%s is in two partitions", record.Key)
+			places[string(record.Key)] = record.Partition
+		}
+	}
+
+	_, err = r.admin.DeleteTopics(background, raw)
+	require.NoError(t, err)
+	r.eventually("the topic is made again", func() error {
+		_, err := r.admin.CreateTopic(background, 5, 1, nil, raw)
+		return err
+	})
+	change("starts again at offset 0")
+	repair(raw + " was recreated")
+}
+
+func TestQuietDatabaseMovesItsSlotAndAStalledConnectorIsNamed(t *testing.T) {
+	t.Parallel()
+	r := newItemsRig(t)
+	r.env["LETHE_STALL_TIMEOUT"] = "14s"
+	r.provision()
+	_, err := r.ledger.Exec(background, `CREATE TABLE `+r.name+`_busy AS SELECT generate_series(1, 50000); DROP TABLE `+r.name+`_busy`)
+	require.NoError(t, err)
+	busy := r.pg(`SELECT pg_current_wal_lsn()`)
+	r.eventually("the slot passes another database's WAL", func() error {
+		return expect(r.pg(`SELECT confirmed_flush_lsn > '`+busy+`' FROM pg_replication_slots WHERE database = current_database()`) == "t", "not yet")
+	})
+
+	r.connectAPI(http.MethodPatch, "/connectors/"+r.connectors()[0]+"/config", `{"heartbeat.interval.ms":"0","heartbeat.action.query":null,"table.include.list":"none"}`)
+	r.awaitProblem("has not moved its slot")
+	require.Equal(t, "RUNNING", r.status().Connector.State)
+	r.sql(`DELETE FROM items WHERE id = 1`)
+	r.lethe("backfill")
+	r.requireWell(itemsAsTheyAre)
+}
+
+func TestInvalidatedSlotAndStalledCompaction(t *testing.T) {
+	r := newShop(t)
+	r.env["LETHE_STALL_TIMEOUT"] = "2s"
+	r.provision()
+	cleaner := func(config kadm.AlterConfig) {
+		config.Name = "log.cleaner.backoff.ms"
+		_, err := r.admin.AlterBrokerConfigs(background, []kadm.AlterConfig{config})
+		require.NoError(t, err)
+	}
+	defer cleaner(kadm.AlterConfig{Op: kadm.DeleteConfig})
+	cleaner(kadm.AlterConfig{Op: kadm.SetConfig, Value: new("3600000")})
+	erasure := r.start("forget", "1", "--yes", "--wait")
+	r.awaitProblem("Kafka's compaction has kept a request to forget waiting")
+	require.Contains(t, r.metrics(), `lethe_forget_requests_open{pipeline="`+r.name+`"} 1`)
+	cleaner(kadm.AlterConfig{Op: kadm.DeleteConfig})
+	r.succeeds(erasure)
+
+	r.env["LETHE_STALL_TIMEOUT"] = "5m"
+	r.connectAPI(http.MethodPut, "/connectors/"+r.connectors()[0]+"/stop", "")
+	defer r.sql(`SELECT pg_reload_conf()`)
+	defer r.sql(`ALTER SYSTEM RESET max_slot_wal_keep_size`)
+	r.sql(`ALTER SYSTEM SET max_slot_wal_keep_size = 0`)
+	r.eventually("Postgres gives the slot up", func() error {
+		r.sql(`SELECT pg_reload_conf(), pg_logical_emit_message(true, 'filler', ''), pg_switch_wal()`)
+		r.sql(`CHECKPOINT`)
+		return expect(r.pg(`SELECT wal_status FROM pg_replication_slots WHERE database = current_database()`) == "lost", "not yet")
+	})
+	r.sql(`ALTER SYSTEM RESET max_slot_wal_keep_size`)
+	r.sql(`SELECT pg_reload_conf(); DELETE FROM items WHERE order_id = 20`)
+	r.awaitProblem("is lost")
+	r.lethe("backfill")
+	r.requireWell(shopWithout(1))
+}
