@@ -60,10 +60,11 @@ func LoadPolicy(file string) (*Policy, error) {
 	if err != nil {
 		return nil, fault.New("name the policy with --policy or LETHE_POLICY", "read the policy: %v", err)
 	}
-	return parsePolicy(file, text, os.LookupEnv)
+	return ParsePolicy(file, text, os.LookupEnv)
 }
 
-func parsePolicy(file string, text []byte, lookupEnv func(string) (string, bool)) (*Policy, error) {
+// ParsePolicy is [LoadPolicy] for a text in hand. file names it in errors.
+func ParsePolicy(file string, text []byte, lookupEnv func(string) (string, bool)) (*Policy, error) {
 	r := &report{file: file}
 	root := r.document(text)
 	if root == nil {

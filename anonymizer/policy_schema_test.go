@@ -45,7 +45,7 @@ func TestPolicySchemaAgreesWithTheParser(t *testing.T) {
 	for _, text := range policies {
 		var value any
 		require.NoError(t, yaml.Unmarshal([]byte(text), &value))
-		_, parseErr := parsePolicy("p.yaml", []byte(text), testEnv)
+		_, parseErr := ParsePolicy("p.yaml", []byte(text), testEnv)
 		schemaErr := compiled.Validate(value)
 		require.Equal(t, parseErr == nil, schemaErr == nil, "%s\nparser: %v\nschema: %v", text, parseErr, schemaErr)
 	}

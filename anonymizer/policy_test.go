@@ -40,7 +40,7 @@ var testCatalog = schema.Catalog{
 }
 
 func resolve(text string) (*schema.Plan, error) {
-	policy, err := parsePolicy("p.yaml", []byte(text), testEnv)
+	policy, err := ParsePolicy("p.yaml", []byte(text), testEnv)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +71,7 @@ func TestSamplePolicyResolves(t *testing.T) {
 }
 
 func TestSaltComesFromTheEnvironment(t *testing.T) {
-	policy, err := parsePolicy("p.yaml", []byte("salt: a-${SALT}\ntables: {customers: {}}"), testEnv)
+	policy, err := ParsePolicy("p.yaml", []byte("salt: a-${SALT}\ntables: {customers: {}}"), testEnv)
 	require.NoError(t, err)
 	require.Equal(t, "a-from-env", policy.Salt())
 }

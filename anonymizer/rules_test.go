@@ -19,14 +19,14 @@ const (
 )
 
 func ruleIn(t testing.TB, written string) schema.Rule {
-	policy, err := parsePolicy("p.yaml", []byte("salt: s\ntables: {t: {fields: {c: "+written+"}}}"), testEnv)
+	policy, err := ParsePolicy("p.yaml", []byte("salt: s\ntables: {t: {fields: {c: "+written+"}}}"), testEnv)
 	require.NoError(t, err)
 	return policy.tables[0].fields[0].rule
 }
 
 // columnMasker masks a table whose column c has a rule and a type.
 func columnMasker(t testing.TB, rule string, of schema.Type) *masker {
-	policy, err := parsePolicy("p.yaml", []byte("salt: s\ntables: {t: {fields: {c: "+rule+"}}}"), testEnv)
+	policy, err := ParsePolicy("p.yaml", []byte("salt: s\ntables: {t: {fields: {c: "+rule+"}}}"), testEnv)
 	require.NoError(t, err)
 	plan, err := policy.Resolve("brew", schema.Catalog{sourceTable("t", byID, sourceColumn("id", schema.Int64), schema.SourceColumn{Name: "c", Type: of})})
 	require.NoError(t, err)

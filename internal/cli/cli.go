@@ -82,7 +82,7 @@ func (a *app) root() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Set up:", []*cobra.Command{a.workerCommand(), a.provisionCommand(), a.maskCommand(), a.teardownCommand()}},
+		{"Set up:", []*cobra.Command{a.initCommand(), a.workerCommand(), a.provisionCommand(), a.maskCommand(), a.teardownCommand()}},
 		{"Operate:", []*cobra.Command{a.statusCommand(), a.pauseCommand(), a.resumeCommand(), a.backfillCommand()}},
 		{"Privacy:", []*cobra.Command{a.forgetCommand(), a.requestsCommand(), a.receiptCommand(), a.exportCommand(), a.auditCommand()}},
 	} {

@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/postgres"
+	"github.com/lethe-cdc/lethe/internal/scaffold"
+)
+
+func (a *app) initCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "init",
+		Short: "Draft a policy from the source's tables and a sample of their rows",
+		Long: "Read the source's catalog and a few hundred rows of each table, and write a strict policy with the reason for each rule.\n" +
+			"It needs only LETHE_SOURCE_URL, changes nothing there, shows no value, and never overwrites a file.",
+		Example: "  lethe init --source-url postgres://reader@db.example.com/shop --policy anonymize.yaml",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			file := a.config.Policy
+			if a.config.SourceURL == "" {
+				return fault.New("set it, or pass --source-url", "LETHE_SOURCE_URL is not set")
+			}
+			if _, err := os.Lstat(file); err == nil {
+				return alreadyExists(file)
+			}
+			source, err := postgres.Open(a.config.SourceURL, a.config.Name)
+			if err != nil {
+				return err
+			}
+			defer source.Close()
+			draft, err := scaffold.Propose(command.Context(), source)
+			if err != nil {
+				return err
+			}
+			if err := createPolicy(file, draft.Text); err != nil {
+				return err
+			}
+			a.describeDraft(file, draft)
+			return nil
+		},
+	}
+}
+
+func alreadyExists(file string) error {
+	return fault.New("move it away, or name another file with --policy", "%s exists, and init never overwrites", file)
+}
+
+// createPolicy writes a file that must not exist, and leaves no part of it on failure.
+func createPolicy(file string, text []byte) error {
+	f, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if errors.Is(err, fs.ErrExist) {
+		return alreadyExists(file)
+	}
+	if err == nil {
+		_, err = f.Write(text)
+		if err = errors.Join(err, f.Close()); err != nil {
+			err = errors.Join(err, os.Remove(file))
+		}
+	}
+	if err != nil {
+		return fault.New("name a file that can be written with --policy", "write the policy: %v", err)
+	}
+	return nil
+}
+
+func (a *app) describeDraft(file string, draft *scaffold.Draft) {
+	for _, note := range draft.Notes {
+		a.warn("warning: %s", note)
+	}
+	a.say("Wrote %s: %s, with %s masked, %d dropped and %d passed through.",
+		file, english.Plural(draft.Tables, "table", ""), english.Plural(draft.Masked, "column", ""), draft.Dropped, draft.Passed)
+	if len(draft.Subjects) > 0 {
+		a.say("Tables of people: %s.", strings.Join(draft.Subjects, ", "))
+	}
+	a.say("It is a guess: read every passthrough, and every line marked REVIEW.\nThen make a salt, and keep it with your other secrets:\n\n"+
+		"  export %s=$(openssl rand -hex 32)", scaffold.SaltVariable)
+}

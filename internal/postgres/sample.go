@@ -1,0 +1,103 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// ForeignKey says that some columns of a table point to some of another's.
+type ForeignKey struct {
+	Table, Parent          schema.TableName
+	Columns, ParentColumns []string
+}
+
+const foreignKeyQuery = `
+	SELECT DISTINCT cn.nspname, c.relname, pn.nspname, p.relname,
+		ARRAY(SELECT attname::text FROM unnest(conkey) WITH ORDINALITY u(attnum, n) JOIN pg_attribute USING (attnum) WHERE attrelid = conrelid ORDER BY n),
+		ARRAY(SELECT attname::text FROM unnest(confkey) WITH ORDINALITY u(attnum, n) JOIN pg_attribute USING (attnum) WHERE attrelid = confrelid ORDER BY n)
+	FROM pg_constraint
+	JOIN pg_class c ON c.oid = coalesce(pg_partition_root(conrelid), conrelid) JOIN pg_namespace cn ON cn.oid = c.relnamespace
+	JOIN pg_class p ON p.oid = coalesce(pg_partition_root(confrelid), confrelid) JOIN pg_namespace pn ON pn.oid = p.relnamespace
+	WHERE contype = 'f'
+	ORDER BY 1, 2, 5, 3, 4, 6`
+
+// ForeignKeys reads every foreign key. One that is declared on a partition counts
+// as its partitioned table's.
+func (s *Source) ForeignKeys(ctx context.Context) ([]ForeignKey, error) {
+	return query(ctx, s, "read the foreign keys", func(row pgx.CollectableRow) (k ForeignKey, err error) {
+		err = row.Scan(&k.Table.Schema, &k.Table.Table, &k.Parent.Schema, &k.Parent.Table, &k.Columns, &k.ParentColumns)
+		return k, err
+	}, foreignKeyQuery)
+}
+
+// The bounds of a sample.
+const (
+	sampleRows       = 300
+	sampleCharacters = 8192
+	// A value that takes more than this to store is not fetched.
+	sampleStoredBytes = 64 << 10
+)
+
+// Oversized stands in a sample for a value that is too large to fetch.
+const Oversized = "a value that is too large to be sampled"
+
+// Sample returns the text of some columns in a few hundred rows, without NULLs,
+// cut short, and with arrays taken apart. It holds personal data: never show it.
+//
+// It reads a few pages in a read-only transaction, and gives up within seconds.
+func (s *Source) Sample(ctx context.Context, table *schema.SourceTable, columns []schema.SourceColumn) (map[string][]string, error) {
+	const separator = "\x1f"
+	if len(columns) == 0 {
+		return nil, nil
+	}
+	selected := make([]string, len(columns))
+	for i, c := range columns {
+		text := quote(c.Name) + "::text"
+		if c.Type.Array {
+			text = "array_to_string(" + quote(c.Name) + ", chr(31))"
+		}
+		selected[i] = fmt.Sprintf("CASE WHEN pg_column_size(%s) > %d THEN '%s' ELSE left(%s, %d) END",
+			quote(c.Name), sampleStoredBytes, Oversized, text, sampleCharacters)
+	}
+	values := map[string][]string{}
+	read := func(tx pgx.Tx, method string) (count int, err error) {
+		clear(values)
+		rows, _ := tx.Query(ctx, fmt.Sprintf("SELECT %s FROM %s %s LIMIT %d", strings.Join(selected, ", "), quoteTable(table.Name), method, sampleRows))
+		defer rows.Close()
+		for ; rows.Next(); count++ {
+			for i, raw := range rows.RawValues() {
+				switch c := columns[i]; {
+				case raw == nil:
+				case c.Type.Array:
+					values[c.Name] = append(values[c.Name], strings.Split(string(raw), separator)...)
+				default:
+					values[c.Name] = append(values[c.Name], string(raw))
+				}
+			}
+		}
+		return count, rows.Err()
+	}
+	err := pgx.BeginTxFunc(ctx, s.pool, pgx.TxOptions{AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, "SET LOCAL statement_timeout = '5s'; SET LOCAL lock_timeout = '1s'; SET LOCAL max_parallel_workers_per_gather = 0"); err != nil {
+			return err
+		}
+		if table.Rows > 10*sampleRows {
+			// Pages at random show more than the oldest rows. The seed makes two runs agree.
+			count, err := read(tx, fmt.Sprintf("TABLESAMPLE SYSTEM (%.9f) REPEATABLE (1)", 100*sampleRows/float64(table.Rows)))
+			if err != nil || count >= sampleRows/3 {
+				return err
+			}
+		}
+		_, err := read(tx, "")
+		return err
+	})
+	if err != nil {
+		return nil, failed("sample "+table.Name.String(), err)
+	}
+	return values, nil
+}

@@ -1,0 +1,114 @@
+package scaffold
+
+import (
+	"slices"
+
+	"github.com/lethe-cdc/lethe/internal/detect"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// column is a source column and what the draft says of it.
+type column struct {
+	schema.SourceColumn
+	detect.Finding
+	paths []detect.Path
+	// rule is as the policy writes it.
+	rule string
+}
+
+const (
+	hmac = "hmac"
+	json = "json"
+)
+
+func inspect(t *schema.SourceTable, source schema.SourceColumn, values []string) *column {
+	seen := detect.Column{Table: t.Name.Table, Name: source.Name, Kind: source.Type.Kind, Values: values}
+	c := &column{SourceColumn: source, Finding: detect.Inspect(seen)}
+	switch {
+	case source.Type.Kind == schema.JSON:
+		c.paths = detect.Paths(seen)
+	case source.Declared == "inet" && !c.Personal():
+		c.Finding = detect.Finding{Category: detect.IP, Reason: "its type suggests " + string(detect.IP)}
+	}
+	return c
+}
+
+// ruleFor keeps what analysts can use of a category, and drops the rest.
+func ruleFor(category detect.Category, kind schema.Kind) string {
+	text := kind == schema.Text
+	switch {
+	case category == detect.Harmless:
+		return schema.Passthrough
+	case category == detect.Email && text:
+		return "{hmac: email}"
+	case category == detect.Phone && text:
+		return "{hmac: phone}"
+	case category == detect.IP && (text || kind == schema.Literal):
+		return "ip"
+	case category == detect.Card && text:
+		return "{redact: 4}"
+	case category == detect.Birth && (kind == schema.Date || kind == schema.Timestamp || kind == schema.TimestampTZ):
+		return "{date: year}"
+	case category == detect.Age && (kind.Integer() || kind == schema.Numeric):
+		return "{bucket: 10}"
+	case slices.Contains([]detect.Category{detect.Phone, detect.Name, detect.Handle, detect.Account}, category) && hashable(kind):
+		return hmac
+	}
+	return schema.Drop
+}
+
+func hashable(kind schema.Kind) bool {
+	return kind.Integer() || slices.Contains([]schema.Kind{schema.Text, schema.Literal, schema.JSON, schema.UUID, schema.Date, schema.Decimal, schema.Numeric}, kind)
+}
+
+func chooseRules(tables []*table, references []reference) {
+	// joined holds, for each column of a key or a foreign key, those that it must match.
+	joined := map[*column][]*column{}
+	for _, r := range references {
+		joined[r.column], joined[r.to] = append(joined[r.column], r.to), append(joined[r.to], r.column)
+	}
+	for _, t := range tables {
+		for _, c := range t.columns {
+			switch why := uncarried(c.SourceColumn); {
+			case why != "":
+				c.rule, c.Reason = schema.Drop, why
+			case c.rule != "":
+			case joined[c] != nil || slices.Contains(t.Key, c.Name):
+				maskAlike(reachable(c, joined))
+			case !c.Personal() && slices.ContainsFunc(c.paths, func(p detect.Path) bool { return ruleFor(p.Category, p.Kind) != schema.Drop }):
+				c.rule, c.Reason = json, "paths that are not listed are dropped"
+			default:
+				c.rule = ruleFor(c.Category, c.Type.Kind)
+			}
+		}
+	}
+}
+
+func reachable(from *column, joined map[*column][]*column) []*column {
+	group := []*column{from}
+	for i := 0; i < len(group); i++ {
+		for _, next := range joined[group[i]] {
+			if !slices.Contains(group, next) {
+				group = append(group, next)
+			}
+		}
+	}
+	return group
+}
+
+// maskAlike gives columns that are joined to each other one rule, which keeps
+// values unique. A key cannot be dropped, so one in doubt is hashed.
+func maskAlike(group []*column) {
+	doubtful := slices.IndexFunc(group, func(c *column) bool { return c.Category != detect.Harmless })
+	rule, reason := schema.Passthrough, "a key, with no sign of personal data"
+	switch {
+	case doubtful < 0:
+	case slices.ContainsFunc(group, func(c *column) bool { return !hashable(c.Type.Kind) }):
+		reason = "REVIEW: a key of a type that cannot be masked, though " + group[doubtful].Reason
+	default:
+		rule, reason = hmac, "a key, masked alike wherever it is used: "+group[doubtful].Reason
+	}
+	for _, c := range group {
+		c.rule, c.Reason = rule, reason
+	}
+}

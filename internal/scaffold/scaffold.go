@@ -1,0 +1,114 @@
+// Package scaffold drafts a policy from a source's catalog and a sample of its
+// rows, and warns of a plan that lets personal data through.
+//
+// tables.go chooses the tables, rules.go their rules and links.go whose rows are
+// whose. write.go lays the result out. Nothing that it returns holds a sampled value.
+package scaffold
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/lethe-cdc/lethe/anonymizer"
+	"github.com/lethe-cdc/lethe/internal/detect"
+	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/postgres"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// SaltVariable is the variable that a draft takes its salt from.
+const SaltVariable = "ANONYMIZE_SALT"
+
+// Draft is a proposed policy, and a summary of it.
+type Draft struct {
+	Text []byte
+	// Tables counts those that it copies, and the rest count their columns.
+	Tables, Passed, Masked, Dropped int
+	// Subjects names the tables of people.
+	Subjects []string
+	// Notes names the tables that are left out or could not be sampled, and why.
+	Notes []string
+}
+
+// A sampler is [postgres.Source.Sample].
+type sampler func(context.Context, *schema.SourceTable, []schema.SourceColumn) (map[string][]string, error)
+
+// Propose drafts a strict policy that resolves against the source as it is.
+func Propose(ctx context.Context, source *postgres.Source) (*Draft, error) {
+	catalog, err := source.Catalog(ctx)
+	if err != nil {
+		return nil, err
+	}
+	foreignKeys, err := source.ForeignKeys(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return propose(ctx, catalog, foreignKeys, source.Sample)
+}
+
+func propose(ctx context.Context, catalog schema.Catalog, foreignKeys []postgres.ForeignKey, sample sampler) (*Draft, error) {
+	tables, draft := chooseTables(catalog), &Draft{}
+	var copied []*table
+	for _, t := range tables {
+		if t.leftOut != "" {
+			draft.Notes = append(draft.Notes, fmt.Sprintf("%s is left out: %s", quoted(t.name()), t.leftOut))
+			continue
+		}
+		values, err := sample(ctx, t.SourceTable, worthSampling(t.Columns))
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		} else if err != nil {
+			draft.Notes = append(draft.Notes, fmt.Sprintf("%s was judged by its names alone: %v", quoted(t.name()), err))
+		}
+		for _, c := range t.Columns {
+			t.columns = append(t.columns, inspect(t.SourceTable, c, values[c.Name]))
+		}
+		copied = append(copied, t)
+	}
+	if len(copied) == 0 {
+		return nil, fault.New("check that LETHE_SOURCE_URL names the right database, and that its tables have primary keys",
+			"none of the source's %d tables can be copied", len(catalog))
+	}
+	references := resolveReferences(copied, foreignKeys)
+	chooseRules(copied, references)
+	chooseLinks(copied, references)
+	draft.summarise(copied)
+	draft.Text = write(tables)
+	return draft, resolves(draft.Text, catalog)
+}
+
+func (d *Draft) summarise(copied []*table) {
+	d.Tables = len(copied)
+	for _, t := range copied {
+		if t.subject != "" {
+			d.Subjects = append(d.Subjects, quoted(t.name()))
+		}
+		for _, c := range t.columns {
+			switch c.rule {
+			case schema.Passthrough:
+				d.Passed++
+			case schema.Drop:
+				d.Dropped++
+			default:
+				d.Masked++
+			}
+		}
+	}
+}
+
+// resolves holds a draft to the same check as any policy.
+func resolves(text []byte, catalog schema.Catalog) error {
+	policy, err := anonymizer.ParsePolicy("draft", text, func(string) (string, bool) { return "any", true })
+	if err == nil {
+		_, err = policy.Resolve(anyPipeline, catalog)
+	}
+	if err != nil {
+		return fault.New("report this as a bug, and write the policy by hand", "the drafted policy does not fit the source: %v", err)
+	}
+	return nil
+}
+
+func worthSampling(columns []schema.SourceColumn) []schema.SourceColumn {
+	return slices.DeleteFunc(slices.Clone(columns), func(c schema.SourceColumn) bool { return !detect.Sampled(c.Type.Kind) })
+}

@@ -1,0 +1,103 @@
+package scaffold
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/lethe-cdc/lethe/anonymizer"
+	"github.com/lethe-cdc/lethe/internal/postgres"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+func sampleOf(values map[string][]string, err error) sampler {
+	return func(context.Context, *schema.SourceTable, []schema.SourceColumn) (map[string][]string, error) {
+		return values, err
+	}
+}
+
+func planOf(t *testing.T, text string, catalog schema.Catalog) *schema.Plan {
+	policy, err := anonymizer.ParsePolicy("p.yaml", []byte(text), func(string) (string, bool) { return "salt", true })
+	require.NoError(t, err, text)
+	plan, err := policy.Resolve("brew", catalog)
+	require.NoError(t, err, text)
+	return plan
+}
+
+func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }
+
+func randomSource(random *rand.Rand) (catalog schema.Catalog, foreignKeys []postgres.ForeignKey) {
+	odd := []string{"yes", "null", "a: b", "#x", `q"'\`, "имя", "a\nb", "a\u2028b", "<<", "1e3", " x", "*a", "- a", "a.b", "a_b", "a_b_current", "public.users"}
+	tables := append([]string{"users", "staff", "customers", "orders", "items"}, odd...)
+	columns := append([]string{"id", "email", "phone", "dob", "age", "ip", "card", "full_name", "notes", "created_by", "_version"}, odd...)
+	kinds := []schema.Kind{
+		schema.Int64, schema.Int64, schema.Int32, schema.Text, schema.Text, schema.Text, schema.UUID, schema.Date, schema.Timestamp,
+		schema.JSON, schema.Literal, schema.Numeric, schema.Float64, schema.Bool, schema.Bytes, "",
+	}
+	for _, n := range random.Perm(len(tables))[:15] {
+		table := schema.SourceTable{Name: schema.TableName{Schema: pick(random, []string{"public", "public", "public", "a"}), Table: tables[n]}}
+		for _, n := range random.Perm(len(columns))[:4] {
+			table.Columns = append(table.Columns, schema.SourceColumn{
+				Name: columns[n], Declared: "odd\ntype", Generated: random.IntN(20) == 0,
+				Type: schema.Type{Kind: pick(random, kinds), Array: random.IntN(20) == 0},
+			})
+		}
+		for _, c := range table.Columns[:pick(random, []int{0, 1, 1, 1, 1, 1, 2})] {
+			table.Key = append(table.Key, c.Name)
+		}
+		catalog = append(catalog, table)
+	}
+	for range 60 {
+		from, to := pick(random, catalog), pick(random, catalog)
+		foreignKeys = append(foreignKeys, postgres.ForeignKey{
+			Table: from.Name, Columns: []string{pick(random, from.Columns).Name}, Parent: to.Name, ParentColumns: []string{to.Columns[0].Name},
+		})
+	}
+	return catalog, foreignKeys
+}
+
+func TestEveryDraftResolves(t *testing.T) {
+	values := map[string][]string{"yes": slices.Repeat([]string{`{"no": 1, "null": {"age": 30, "email": "ann@example.com"}}`}, 9)}
+	links := 0
+	for seed := range uint64(300) {
+		catalog, foreignKeys := randomSource(rand.New(rand.NewPCG(seed, 0)))
+		draft, err := propose(t.Context(), catalog, foreignKeys, sampleOf(values, nil))
+		require.NoError(t, err, "seed %d", seed)
+		require.NotContains(t, string(draft.Text), "ann@")
+		plan := planOf(t, string(draft.Text), catalog)
+		require.Len(t, draft.Notes, len(catalog)-len(plan.Tables))
+		for _, table := range plan.Tables {
+			links += len(table.Links)
+		}
+	}
+	require.Greater(t, links, 100, "the sources must exercise links")
+}
+
+func TestWarningsNameWhatPassesThroughAndLooksPersonal(t *testing.T) {
+	table := schema.SourceTable{Name: schema.TableName{Schema: "public", Table: "t"}, Key: []string{"id"}}
+	for _, name := range []string{"id", "email", "phone", "misc", "status"} {
+		table.Columns = append(table.Columns, schema.SourceColumn{Name: name, Type: schema.Type{Kind: schema.Text}})
+	}
+	table.Columns = append(table.Columns, schema.SourceColumn{Name: "doc", Type: schema.Type{Kind: schema.JSON}})
+	catalog := schema.Catalog{table}
+	plan := planOf(t, "salt: s\ntables: {t: {fields: {email: hmac, doc: {json: {to: passthrough}}}}}", catalog)
+	const phone = "t.phone passes through, but its name suggests phone numbers; give it a rule if it is personal"
+
+	got, err := warnings(t.Context(), catalog, plan, sampleOf(map[string][]string{
+		"misc": {"192.0.2.1"}, "doc": slices.Repeat([]string{`{"to": {"x": "ann@example.com"}, "ssn": "1"}`}, 5),
+	}, nil))
+	require.NoError(t, err)
+	require.Equal(t, []string{
+		phone,
+		"t.misc passes through, but its values suggest IP addresses; give it a rule if it is personal",
+		"t.doc.to.x passes through, but its values suggest email addresses; give it a rule if it is personal",
+	}, got)
+
+	got, err = warnings(t.Context(), catalog, plan, sampleOf(nil, errors.New("denied")))
+	require.NoError(t, err)
+	require.Equal(t, []string{"t was checked for personal data by its names alone: denied", phone}, got)
+}

@@ -1,0 +1,95 @@
+package scaffold
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/lethe-cdc/lethe/internal/names"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// anyPipeline stands for the pipeline's name, on which no part of a draft depends.
+const anyPipeline = "draft"
+
+// table is a source table and what the draft says of it.
+type table struct {
+	*schema.SourceTable
+	// leftOut is why it cannot be copied, and subject why its rows seem to be people. Each may be empty.
+	leftOut, subject string
+	columns          []*column
+	// links are proposed, and doubts are written as comments.
+	links, doubts []reference
+}
+
+func (t *table) name() string { return t.Name.String() }
+
+// column returns nil for one that was added after the catalog was read.
+func (t *table) column(name string) *column {
+	if i := slices.IndexFunc(t.columns, func(c *column) bool { return c.Name == name }); i >= 0 {
+		return t.columns[i]
+	}
+	return nil
+}
+
+func chooseTables(catalog schema.Catalog) (tables []*table) {
+	claimed := map[string]string{}
+	for i := range catalog {
+		t := &table{SourceTable: &catalog[i]}
+		tables = append(tables, t)
+		if t.leftOut = obstacle(catalog, t); t.leftOut != "" {
+			continue
+		}
+		// Kafka refuses two topics that differ only in dots and underscores.
+		pipeline, target := names.Pipeline(anyPipeline), schema.Table{Target: strings.ReplaceAll(t.name(), ".", "_")}
+		needs := []string{
+			"raw " + strings.ReplaceAll(pipeline.RawTopic(t.Name.Schema, t.Name.Table), "_", "."),
+			"clean " + strings.ReplaceAll(pipeline.CleanTopic(t.name()), "_", "."),
+			"table " + target.Target, "table " + target.View(),
+		}
+		if n := slices.IndexFunc(needs, func(need string) bool { return claimed[need] != "" }); n >= 0 {
+			t.leftOut = "it would share a topic or a ClickHouse name with " + quoted(claimed[needs[n]]) + ", so it needs a pipeline of its own"
+			continue
+		}
+		for _, need := range needs {
+			claimed[need] = t.name()
+		}
+	}
+	return tables
+}
+
+// obstacle returns why a table cannot be copied, or nothing.
+func obstacle(catalog schema.Catalog, t *table) string {
+	switch {
+	case len(t.Key) == 0:
+		return "it has no primary key, so its rows cannot be told apart"
+	case t.DeferrableKey:
+		return "its primary key is deferrable, so two rows can share it for a moment"
+	case t.Inherited:
+		return "other tables inherit from it, and their rows would be copied but never updated"
+	case catalog.Table(t.name()) != t.SourceTable || strings.HasPrefix(t.name(), schema.DefaultSchema+"."):
+		return "its name reads as that of a table in another schema"
+	}
+	for _, c := range t.Columns {
+		switch why := uncarried(c); {
+		case !slices.Contains(t.Key, c.Name):
+		case why != "":
+			return "its key includes " + quoted(c.Name) + ", and " + why
+		case c.Type.Array:
+			return "its key includes the array " + quoted(c.Name)
+		}
+	}
+	return ""
+}
+
+// uncarried returns why a column must be dropped whatever it holds, or nothing.
+func uncarried(c schema.SourceColumn) string {
+	switch {
+	case c.Type.Kind == "":
+		return "Lethe cannot carry the type " + c.Declared
+	case c.Generated:
+		return "Postgres does not stream a generated column"
+	case slices.Contains(schema.ColumnNames(schema.Metadata()), c.Name):
+		return "Lethe adds a field of that name to every record"
+	}
+	return ""
+}

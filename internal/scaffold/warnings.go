@@ -1,0 +1,66 @@
+package scaffold
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lethe-cdc/lethe/internal/postgres"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// Warnings names each column or JSON path that a plan passes through although it
+// looks personal. A table that cannot be sampled is judged by its names, with a
+// warning that says so.
+func Warnings(ctx context.Context, source *postgres.Source, plan *schema.Plan) ([]string, error) {
+	catalog, err := source.Catalog(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return warnings(ctx, catalog, plan, source.Sample)
+}
+
+func warnings(ctx context.Context, catalog schema.Catalog, plan *schema.Plan, sample sampler) (found []string, _ error) {
+	for _, t := range plan.Tables {
+		source := catalog.Table(t.Name)
+		if source == nil {
+			continue
+		}
+		open := slices.DeleteFunc(slices.Clone(source.Columns), func(c schema.SourceColumn) bool {
+			planned := t.Column(c.Name)
+			return planned == nil || planned.Rule.Name != schema.Passthrough && planned.Rule.Paths == schema.Paths{}
+		})
+		values, err := sample(ctx, source, worthSampling(open))
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		} else if err != nil {
+			found = append(found, fmt.Sprintf("%s was checked for personal data by its names alone: %v", t.Name, err))
+		}
+		warn := func(place, reason string) {
+			found = append(found, fmt.Sprintf("%s.%s passes through, but %s; give it a rule if it is personal", t.Name, place, reason))
+		}
+		for _, sourceColumn := range open {
+			c, rule := inspect(source, sourceColumn, values[sourceColumn.Name]), t.Column(sourceColumn.Name).Rule
+			if rule.Name == schema.Passthrough && c.Personal() {
+				warn(c.Name, c.Reason)
+			}
+			for _, path := range c.paths {
+				if path.Personal() && passes(rule, path.Name) {
+					warn(c.Name+"."+path.Name, path.Reason)
+				}
+			}
+		}
+	}
+	return found, nil
+}
+
+// passes reports whether a column's rule leaves a path inside it unchanged.
+func passes(rule schema.Rule, path string) bool {
+	for named, inner := range rule.Paths.Rules() {
+		if inner.Name == schema.Passthrough && strings.HasPrefix(path+".", named+".") {
+			return true
+		}
+	}
+	return rule.Name == schema.Passthrough
+}

@@ -1,0 +1,72 @@
+package tests
+
+import (
+	"maps"
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"gopkg.in/yaml.v3"
+)
+
+const strangersSchema = `
+	CREATE TABLE staff (id int PRIMARY KEY, name text);
+	CREATE TABLE users (login text PRIMARY KEY, "yes: #1" text, born date, invited_by text REFERENCES users, prefs jsonb,
+		seen inet, aliases text[], shape circle, twice int GENERATED ALWAYS AS (2) STORED);
+	CREATE TABLE orders (id int PRIMARY KEY, buyer text REFERENCES users, clerk int REFERENCES staff, status text, extra text);
+	CREATE TABLE payments (id int, day date, order_id int, PRIMARY KEY (id, day)) PARTITION BY RANGE (day);
+	CREATE TABLE payments_all PARTITION OF payments DEFAULT;
+	ALTER TABLE payments_all ADD FOREIGN KEY (order_id) REFERENCES orders;
+	CREATE TABLE keyless (line text);
+	INSERT INTO users SELECT 'canary' || n, 'canary' || n || '@example.com', '1990-05-17', NULL,
+		jsonb_build_object('plan', 'pro', 'to', jsonb_build_object('phone', '+44 7700 9001' || n), 'canary' || n, 1),
+		'192.0.2.7', ARRAY['canary@example.com', NULL] FROM generate_series(10, 40) n;
+	INSERT INTO orders SELECT n, 'canary10', NULL, 'paid', 'ring canary on +44 7700 900123' FROM generate_series(1, 5000) n;
+	INSERT INTO payments VALUES (1, '2024-01-02', 1);
+	ANALYZE`
+
+func TestInitDraftsAPolicyThatProvisions(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, strangersSchema, "mine")
+	file, settings := r.env["LETHE_POLICY"], maps.Clone(r.env)
+	for name := range r.env {
+		if name != "LETHE_POLICY" && name != "LETHE_SOURCE_URL" {
+			r.env[name] = ""
+		}
+	}
+	require.Contains(t, r.refuses("init"), "never overwrites")
+	text, err := os.ReadFile(file)
+	require.NoError(t, err)
+	require.Equal(t, "mine", string(text))
+
+	require.NoError(t, os.Remove(file))
+	out := r.lethe("init")
+	r.env = settings
+	text, err = os.ReadFile(file)
+	require.NoError(t, err)
+	require.Empty(t, found(string(text)+out.stdout+out.stderr, []string{"canary", "7700", "192.0.2", "1990"}))
+	require.Equal(t, "warning: keyless is left out: it has no primary key, so its rows cannot be told apart\n", out.stderr)
+	var got, want any
+	require.NoError(t, yaml.Unmarshal(text, &got))
+	require.NoError(t, yaml.Unmarshal([]byte(`
+salt: ${ANONYMIZE_SALT}
+strict: true
+tables:
+  staff: {subject: true, fields: {id: passthrough, name: hmac}}
+  users:
+    subject: true
+    fields: {login: hmac, "yes: #1": {hmac: email}, born: {date: year}, invited_by: hmac, seen: ip, aliases: {hmac: email},
+      prefs: {json: {plan: passthrough, to.phone: {hmac: phone}}}, shape: drop, twice: drop}
+  orders:
+    belongs_to: {buyer: users}
+    fields: {id: passthrough, buyer: hmac, clerk: passthrough, status: passthrough, extra: drop}
+  payments:
+    belongs_to: {order_id: orders}
+    fields: {id: passthrough, day: passthrough, order_id: passthrough}`), &want))
+	require.Equal(t, want, got)
+
+	r.env["ANONYMIZE_SALT"] = "a salt"
+	r.provision()
+	require.Equal(t, "5000", r.ch(`SELECT count() FROM DB.orders_current o JOIN DB.users_current u ON o.buyer = u.login`))
+	require.NotContains(t, r.clickHouseText(), "canary")
+}
