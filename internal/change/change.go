@@ -96,7 +96,7 @@ func describe(t *schema.Table) string {
 	var rules []string
 	for _, c := range t.Columns {
 		if c.Rule.Name != schema.Passthrough {
-			rules = append(rules, c.Name+": "+fmt.Sprint(c.Rule))
+			rules = append(rules, c.Name+": "+c.Rule.String())
 		}
 	}
 	return strings.Join(append(rules, fmt.Sprintf("%d columns pass through", len(t.Columns)-len(rules))), ", ")

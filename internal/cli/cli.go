@@ -82,7 +82,9 @@ func (a *app) root() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Set up:", []*cobra.Command{a.workerCommand(), a.planCommand(), a.provisionCommand(), a.maskCommand(), a.teardownCommand()}},
+		{"Set up:", []*cobra.Command{
+			a.initCommand(), a.maskCommand(), a.planCommand(), a.workerCommand(), a.provisionCommand(), a.teardownCommand(),
+		}},
 		{"Operate:", []*cobra.Command{a.statusCommand(), a.pauseCommand(), a.resumeCommand(), a.backfillCommand(), a.verifyCommand(), a.compactCommand()}},
 		{"Privacy:", []*cobra.Command{a.forgetCommand(), a.requestsCommand(), a.receiptCommand(), a.exportCommand(), a.auditCommand()}},
 	} {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lethe-cdc/lethe/internal/change"
 	"github.com/lethe-cdc/lethe/internal/pipeline"
+	"github.com/lethe-cdc/lethe/internal/scaffold"
 )
 
 // planned is what `lethe plan` reports.
@@ -31,10 +32,15 @@ func (a *app) planCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			plan := planned{Changes: proposal.Changes, Flags: []string{}, Warnings: []string{}}
+			plan := planned{Changes: proposal.Changes, Flags: []string{}}
 			if plan.Statements, err = p.Source.PublishStatements(ctx, proposal.Plan); err != nil {
 				return err
 			}
+			warnings, err := scaffold.Warnings(ctx, p.Source, proposal.Plan)
+			if err != nil {
+				return err
+			}
+			plan.Warnings = append([]string{}, warnings...)
 			if (pipeline.Consent{DropData: true}).Check(plan.Changes) != nil {
 				plan.Flags = append(plan.Flags, "--allow-exposure")
 			}

@@ -86,7 +86,7 @@ func (s *Service) exportTable(ctx context.Context, held tableHoldings) (Exported
 	t := held.Table
 	table := ExportedTable{Name: t.Name, Rules: map[string]string{}, Rows: []json.RawMessage{}, Earlier: []json.RawMessage{}}
 	for _, c := range t.Columns {
-		table.Rules[c.Name] = c.Rule.Name
+		table.Rules[c.Name] = c.Rule.String()
 	}
 	key, fields := schema.QuoteList(t.Key), schema.ColumnNames(t.Fields())
 	theirs := "(" + key + ", " + schema.FieldVersion + ") IN theirs"
