@@ -102,8 +102,8 @@ func (m *masker) appendKey(out *output, r *row) (_ []byte, err error) {
 		return nil, nil
 	}
 	buffer, separator := out.buffer, byte('{')
-	for _, i := range m.key {
-		if record.Null(r.values[i]) {
+	for n, i := range m.key {
+		if r.values[i] == nil || n < len(m.table.Key) && record.Null(r.values[i]) {
 			return nil, unreadable(fmt.Sprintf("it lacks the key column %q", m.columns[i].Name))
 		}
 		if buffer, err = m.appendField(append(buffer, separator), &m.columns[i], r.values[i]); err != nil {

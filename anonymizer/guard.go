@@ -118,7 +118,7 @@ func (m *masker) listed(subject string, to link, r *row) (denylist.Token, bool) 
 	return denylist.Token{}, false
 }
 
-func (m *masker) itself() link { return link{m.table.Name, m.key} }
+func (m *masker) itself() link { return link{m.table.Name, m.key[:len(m.table.Key)]} }
 
 // deciding returns the links that say whose r is, or none if it points to nobody.
 func (p *path) deciding(r *row) []link {

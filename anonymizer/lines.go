@@ -133,12 +133,8 @@ func (m *lineMasker) learn(name string) int {
 		m.dropped[name] = true
 		return -1
 	}
-	if slices.Contains(schema.ColumnNames(schema.Metadata()), name) {
-		m.refusal = unreadable(fmt.Sprintf("column %q has the name of a field that Lethe adds, so it must be dropped", name))
-		return -1
-	}
 	return m.addColumn(schema.Column{
-		Name: name, Rule: rule,
+		Name: schema.StoredName(name), SourceName: name, Rule: rule,
 		Source: schema.Type{Kind: untyped}, Stored: schema.Type{Kind: schema.Text, Nullable: true},
 	})
 }

@@ -94,7 +94,7 @@ func family(t schema.Type) string {
 
 // identifiable reports whether a request or a link can name one of the table's rows.
 func (r *resolver) identifiable(table *schema.Table, line int) bool {
-	ok := len(table.Key) == 1 && family(table.Column(table.Key[0]).Source) != ""
+	ok := len(table.Key) == 1 && table.Column(table.Key[0]) != nil && family(table.Column(table.Key[0]).Source) != ""
 	if !ok {
 		r.add(line, "use a table that has such a key", "the key of %s is not one column of whole numbers, text or UUIDs, so nothing can name its rows", table.Name)
 	}

@@ -34,7 +34,7 @@ func TestLinkErrors(t *testing.T) {
 		people + "  orders: {fields: {notes: encrypt}}":                                                                `encrypt needs one person's key`,
 		people + "  items: {belongs_to: {order_id: customers, customer_id: customers}, fields: {product_id: encrypt}}": `encrypt needs one person's key`,
 		people + "  orders: {forget_on_delete: true}":                                                                  `forget_on_delete and forget_when are for a table of people`,
-		people + "  orders: {partition_by: [notes], fields: {notes: drop}}":                                            `orders.notes is dropped, encrypted or an array`,
+		people + "  orders: {partition_by: [notes], fields: {notes: drop}}":                                            `so it cannot partition the topic`,
 		people + "  orders: {topic_retention: 30}":                                                                     `topic_retention is not a length of time`,
 		people + "  orders: {on_truncate: skip}":                                                                       `on_truncate is neither apply nor ignore`,
 		"salt: s\ntables:\n  customers: {subject: true, fields: {id: encrypt}}":                                        `customers.id is part of the key, which cannot be encrypted`,

@@ -18,7 +18,7 @@ type masker struct {
 	table   *schema.Table
 	columns []column
 	fields  record.Fields
-	// These hold the indexes of the table's Key, PartitionBy and MarkerFields.
+	// These hold the indexes of the table's RecordKey, which starts with its Key, of PartitionBy and of MarkerFields.
 	key, partitionBy, markerFields []int
 	secrets                        secrets
 	// discover is asked about a field that is not a column, and returns its new
@@ -92,7 +92,7 @@ func newMasker(table *schema.Table, salt string) (*masker, error) {
 		}
 		m.addColumn(c)
 	}
-	m.key, m.partitionBy, m.markerFields = m.indexes(table.Key), m.indexes(table.PartitionBy), m.indexes(table.MarkerFields())
+	m.key, m.partitionBy, m.markerFields = m.indexes(table.RecordKey()), m.indexes(table.PartitionBy), m.indexes(table.MarkerFields())
 	return m, nil
 }
 
@@ -108,7 +108,7 @@ func (m *masker) addColumn(c schema.Column) int {
 	m.columns = append(m.columns, column{Column: c, rule: r, label: record.Label(c.Name), place: keys.Place(m.table.Name, c.Name)})
 	m.event.before.values = append(m.event.before.values, nil)
 	m.event.after.values = append(m.event.after.values, nil)
-	return m.fields.Add(c.Name)
+	return m.fields.Add(c.SourceName)
 }
 
 // mask adds the clean records of one event to out. An error is always

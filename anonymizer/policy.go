@@ -30,6 +30,8 @@ type tablePolicy struct {
 	name           word
 	targetTopic    word
 	fields         []fieldPolicy
+	key, orderBy   []word
+	partitioning   word
 	partitionBy    []word
 	topicRetention time.Duration
 	ignoreTruncate bool
@@ -163,9 +165,12 @@ func (r *report) table(name word, node *yaml.Node) *tablePolicy {
 
 func (r *report) tableKeys(t *tablePolicy) readers {
 	return readers{
-		"target_topic":    r.text(&t.targetTopic),
-		"partition_by":    r.list(&t.partitionBy),
-		"topic_retention": r.duration(&t.topicRetention),
+		"target_topic":            r.text(&t.targetTopic),
+		"key":                     r.list(&t.key),
+		"order_by":                r.list(&t.orderBy),
+		"clickhouse_partition_by": r.text(&t.partitioning),
+		"partition_by":            r.list(&t.partitionBy),
+		"topic_retention":         r.duration(&t.topicRetention),
 		"on_truncate": func(key word, value *yaml.Node) {
 			choice := strings.ToLower(value.Value)
 			if t.ignoreTruncate = choice == "ignore"; !t.ignoreTruncate && choice != "apply" {

@@ -40,19 +40,22 @@ func policyProperties() node {
 }
 
 func tableProperties() node {
+	columns := func(description string) node {
+		return node{"description": description, "type": []string{"string", "array"}, "items": node{"type": "string"}}
+	}
 	return node{
-		"fields":       mapOf("A rule for each column.", reference("rule")),
-		"target_topic": typed("The clean topic, in place of NAME.analytics.TABLE.", "string"),
-		"partition_by": node{
-			"description": "The columns whose masked values choose a record's Kafka partition.",
-			"type":        []string{"string", "array"}, "items": node{"type": "string"},
-		},
-		"topic_retention":        typed("How long the clean topic keeps a record, such as 30d or 12h.", "string"),
-		"on_truncate":            node{"description": "Whether a TRUNCATE in the source empties the copy.", "enum": []string{"apply", "ignore"}},
-		"subject":                typed("The rows are people, who can be forgotten.", "boolean"),
-		"forget_on_delete":       typed("Forget a person when the source deletes their row.", "boolean"),
-		"forget_when":            typed("Forget a person when this column becomes true, or stops being NULL.", "string"),
-		string(schema.BelongsTo): mapOf("For each column that makes a row someone's, the table that it points to.", node{"type": "string"}),
+		"fields":                  mapOf("A rule for each column.", reference("rule")),
+		"target_topic":            typed("The clean topic, in place of NAME.analytics.TABLE.", "string"),
+		"key":                     columns("The columns that tell the rows apart, in place of the primary key."),
+		"order_by":                columns("The columns that ClickHouse sorts the table by, before its key."),
+		"clickhouse_partition_by": typed("ClickHouse's partition expression: a column, or one such as toYYYYMM(created_at).", "string"),
+		"partition_by":            columns("The columns whose masked values choose a record's Kafka partition."),
+		"topic_retention":         typed("How long the clean topic keeps a record, such as 30d or 12h.", "string"),
+		"on_truncate":             node{"description": "Whether a TRUNCATE in the source empties the copy.", "enum": []string{"apply", "ignore"}},
+		"subject":                 typed("The rows are people, who can be forgotten.", "boolean"),
+		"forget_on_delete":        typed("Forget a person when the source deletes their row.", "boolean"),
+		"forget_when":             typed("Forget a person when this column becomes true, or stops being NULL.", "string"),
+		string(schema.BelongsTo):  mapOf("For each column that makes a row someone's, the table that it points to.", node{"type": "string"}),
 	}
 }
 

@@ -11,7 +11,8 @@ import (
 
 // Resolve checks the policy against the source's catalog and returns the plan
 // of a pipeline, without its salt's fingerprint. The error lists every misfit,
-// with its line and a remedy.
+// with its line and a remedy. The plan then has only the tables that were found,
+// and is good for nothing but further checks.
 func (p *Policy) Resolve(pipeline string, catalog schema.Catalog) (*schema.Plan, error) {
 	r := &resolver{report: report{file: p.file}, policy: p, pipeline: names.Pipeline(pipeline), claimed: map[string]string{}}
 	plan := &schema.Plan{Pipeline: pipeline}
@@ -33,12 +34,12 @@ func (p *Policy) Resolve(pipeline string, catalog schema.Catalog) (*schema.Plan,
 		}
 	}
 	r.resolveLinks(plan, resolved)
-	if err := r.problems.Err(); err != nil {
-		return nil, err
+	for i, t := range resolved {
+		r.checkNames(t, &plan.Tables[i])
 	}
 	// Reordering the file changes nothing.
 	slices.SortFunc(plan.Tables, func(a, b schema.Table) int { return strings.Compare(a.Name, b.Name) })
-	return plan, nil
+	return plan, r.problems.Err()
 }
 
 type resolver struct {
@@ -57,7 +58,9 @@ func (r *resolver) resolveTable(t *tablePolicy, source *schema.SourceTable) sche
 		RawTopic:   r.pipeline.RawTopic(source.Name.Schema, source.Name.Table),
 		CleanTopic: r.pipeline.CleanTopic(name),
 		Target:     strings.ReplaceAll(name, ".", "_"),
-		Key:        source.Key,
+		SourceID:   source.ID,
+		SourceKey:  source.Key,
+		Key:        r.resolveKey(t, source),
 
 		TopicRetention: t.topicRetention,
 		IgnoreTruncate: t.ignoreTruncate,
@@ -76,22 +79,16 @@ func (r *resolver) resolveTable(t *tablePolicy, source *schema.SourceTable) sche
 	r.claim(name, "the ClickHouse name "+table.Target, t.name.line, separate)
 	r.claim(name, "the ClickHouse name "+table.View(), t.name.line, separate)
 
-	if len(source.Key) == 0 {
-		r.add(t.name.line, "add one, or leave the table out", "table %s has no primary key, so its rows cannot be told apart", name)
-	}
-	if source.DeferrableKey {
-		r.add(t.name.line, "make it NOT DEFERRABLE, or leave the table out",
-			"the primary key of %s is deferrable, so two rows can share it for a moment and one would be lost", name)
-	}
 	if source.Inherited {
 		r.add(t.name.line, "list the tables that inherit from it instead", "other tables inherit from %s, and their rows would be copied but never updated", name)
 	}
 	for _, c := range source.Columns {
-		table.Columns = append(table.Columns, r.resolveColumn(t, c, slices.Contains(source.Key, c.Name)))
+		table.Columns = append(table.Columns, r.resolveColumn(t, c, slices.Contains(table.Key, c.Name)))
 	}
 	for _, f := range t.fields {
 		r.column(&table, f.column)
 	}
+	r.resolveLayout(t, &table)
 	return table
 }
 
@@ -137,8 +134,6 @@ func (r *resolver) resolveColumn(t *tablePolicy, c schema.SourceColumn, key bool
 		r.add(line, leaveOut, "%s has the type %s, which Lethe cannot carry", place, c.Declared)
 	case c.Generated:
 		r.add(line, leaveOut, "%s is a generated column, whose changes Postgres does not stream", place)
-	case slices.Contains(schema.ColumnNames(schema.Metadata()), c.Name):
-		r.add(line, leaveOut, "%s has the name of a field that Lethe adds to every record", place)
 	case !rule.accepts(c.Type.Kind):
 		r.add(line, useInstead(c.Type.Kind, key), "%s does not fit %s, whose type is %s", name, place, c.Declared)
 	case rule.result(c.Type).Kind == "":

@@ -1,9 +1,11 @@
 package anonymizer
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
+	"github.com/lethe-cdc/lethe/internal/keys"
 	"github.com/lethe-cdc/lethe/internal/ledger"
 	"github.com/lethe-cdc/lethe/schema"
 )
@@ -61,4 +63,19 @@ func (r *RowMasker) Mask(ctx context.Context, events [][]byte) ([]MaskedRow, err
 		}
 	}
 	return rows, nil
+}
+
+// MaskEvent returns the clean record of one snapshot event, with no ledger to
+// consult: nobody is forgotten, and encryption is under a key that is thrown away.
+func MaskEvent(table *schema.Table, salt string, event []byte) ([]byte, error) {
+	m, err := newMasker(table, salt)
+	if err != nil {
+		return nil, err
+	}
+	m.secrets.key = keys.NewSubjectKey(keys.NewSubjectSecret())
+	var out output
+	if _, err := m.mask(&out, event, position{}); err != nil || len(out.records) == 0 {
+		return nil, cmp.Or(err, error(errNoRow))
+	}
+	return out.records[0].value, nil
 }

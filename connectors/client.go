@@ -123,16 +123,25 @@ func (c *Client) callOnce(ctx context.Context, method, path string, body Config,
 	return json.NewDecoder(response.Body).Decode(into)
 }
 
-// CheckPlugin tests that Connect has the plugin of a connector class.
+// CheckPlugin tests that Connect has the plugin of a Debezium connector class, in a version that will do.
 func (c *Client) CheckPlugin(ctx context.Context, class string) error {
-	var plugins []struct{ Class string }
+	type plugin struct{ Class, Version string }
+	var plugins []plugin
 	if err := c.call(ctx, http.MethodGet, "/connector-plugins", nil, &plugins); err != nil {
 		return err
 	}
-	if !slices.Contains(plugins, struct{ Class string }{class}) {
-		return fault.New("put Debezium 3.7's connector on its plugin.path and restart it", "Kafka Connect lacks the plugin %s", class)
+	const remedy = "put Debezium 3.7's connector, or a later one, on its plugin.path and restart it"
+	problem := fault.New(remedy, "Kafka Connect lacks the plugin %s", class)
+	for _, p := range plugins {
+		var major, minor int
+		_, _ = fmt.Sscanf(p.Version, "%d.%d", &major, &minor) // A version that does not parse is too old.
+		if p.Class == class && (major > 3 || major == 3 && minor >= 7) {
+			return nil
+		} else if p.Class == class {
+			problem = fault.New(remedy, "Kafka Connect has Debezium %s, which can lose events when it restarts", p.Version)
+		}
 	}
-	return nil
+	return problem
 }
 
 // Names returns the names of all connectors.

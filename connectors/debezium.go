@@ -101,6 +101,7 @@ func Postgres(login Login, capture Capture) Config {
 		// By default a NULL becomes the column's DEFAULT.
 		config[converter+".replace.null.with.default"] = "false"
 	}
+	config.route(capture)
 	if len(dropped) > 0 {
 		config["column.exclude.list"] = strings.Join(dropped, ",")
 	}

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -41,9 +42,19 @@ func (t *Table) CreateTable(database string) string {
 	for _, c := range t.Fields() {
 		columns = append(columns, "    "+Quote(c.Name)+" "+c.Stored.ClickHouse())
 	}
-	return fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (\n%s\n) ENGINE = ReplacingMergeTree(%s, %s)\nORDER BY (%s)\nSETTINGS %s",
-		Quote(database, t.Target), strings.Join(columns, ",\n"), FieldVersion, FieldDeleted, QuoteList(t.Key), promptCleanup)
+	layout, settings := "ORDER BY ("+QuoteList(t.SortKey())+")", promptCleanup
+	if t.Partitioning.Column != "" {
+		layout = "PARTITION BY " + t.Partitioning.SQL() + "\n" + layout
+	}
+	if slices.ContainsFunc(t.Pick(t.SortKey()), func(c Column) bool { return c.Stored.Nullable }) {
+		settings += ", allow_nullable_key = 1"
+	}
+	return fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (\n%s\n) ENGINE = ReplacingMergeTree(%s, %s)\n%s\nSETTINGS %s",
+		Quote(database, t.Target), strings.Join(columns, ",\n"), FieldVersion, FieldDeleted, layout, settings)
 }
+
+// CreateDatabase returns the DDL of the pipeline's database.
+func (p *Plan) CreateDatabase() string { return "CREATE DATABASE IF NOT EXISTS " + Quote(p.Pipeline) }
 
 // CreateView returns the DDL of the view that shows the rows as they are now.
 func (t *Table) CreateView(database string) string {

@@ -100,21 +100,3 @@ func (p *Plan) Keyholder(t *Table) (subject, column string, ok bool) {
 	}
 	return direct[0].Table, direct[0].Column(), true
 }
-
-// MarkerFields returns what even the barest delete marker should hold: the key,
-// the links, by which an erasure finds it, and the columns that partition its topic.
-func (t *Table) MarkerFields() []string {
-	fields := slices.Clone(t.Key)
-	add := func(names []string) {
-		for _, name := range names {
-			if !slices.Contains(fields, name) {
-				fields = append(fields, name)
-			}
-		}
-	}
-	for _, link := range t.Links {
-		add(link.Columns)
-	}
-	add(t.PartitionBy)
-	return fields
-}

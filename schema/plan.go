@@ -37,6 +37,9 @@ type Table struct {
 	Key []string `json:"key"`
 	// Columns are all the source's columns, the dropped ones too.
 	Columns []Column `json:"columns"`
+	// OrderBy and Partitioning are how ClickHouse lays the table out, if not by its key alone.
+	OrderBy      []string     `json:"order_by,omitempty"`
+	Partitioning Partitioning `json:"partitioning,omitzero"`
 	// PartitionBy names the columns that choose a clean record's partition, in place of its key.
 	PartitionBy []string `json:"partition_by,omitempty"`
 	// TopicRetention is how long the clean topic keeps a record, or 0 for as long as its row lasts.
@@ -62,6 +65,8 @@ type TableName struct {
 // Column is one source column and what becomes of it.
 type Column struct {
 	Name string `json:"name"`
+	// SourceName is set only by [Table.Kept], whose columns have their stored names.
+	SourceName string `json:"-"`
 	// Position tells the column from another that later takes its name.
 	Position int  `json:"position"`
 	Source   Type `json:"source"`
@@ -106,15 +111,21 @@ func (t *Table) Column(name string) *Column {
 	return nil
 }
 
-// Kept returns the columns that are not dropped.
-func (t *Table) Kept() []Column {
-	return slices.DeleteFunc(slices.Clone(t.Columns), Column.Dropped)
+// Kept returns the columns that are not dropped, each under its [StoredName].
+func (t *Table) Kept() (kept []Column) {
+	for _, c := range t.Columns {
+		if !c.Dropped() {
+			c.Name, c.SourceName = StoredName(c.Name), c.Name
+			kept = append(kept, c)
+		}
+	}
+	return kept
 }
 
-// KeyColumns returns the columns of the key, in its order.
-func (t *Table) KeyColumns() []Column {
-	columns := make([]Column, len(t.Key))
-	for i, name := range t.Key {
+// Pick returns the named columns, which must exist.
+func (t *Table) Pick(names []string) []Column {
+	columns := make([]Column, len(names))
+	for i, name := range names {
 		columns[i] = *t.Column(name)
 	}
 	return columns

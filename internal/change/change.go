@@ -142,7 +142,7 @@ func (d *differ) columns(old, t *schema.Table) {
 			continue
 		case c.Dropped() && (was == nil || was.Dropped()) && (named == nil || named.Dropped()):
 			change.Effort = None
-		case slices.Contains(t.Key, c.Name), named != nil && !named.Dropped() && !c.Dropped() && named.Stored.ClickHouse() != c.Stored.ClickHouse():
+		case slices.Contains(t.RecordKey(), c.Name), named != nil && !named.Dropped() && !c.Dropped() && named.Stored.ClickHouse() != c.Stored.ClickHouse():
 			change.Effort = Rebuild
 		}
 		change.Detail = strings.Join(details, "; ")
@@ -182,6 +182,8 @@ func (d *differ) settings(old, t *schema.Table) {
 		effort        Effort
 	}{
 		{"key", old.Key, t.Key, Rebuild},
+		{"order_by", old.OrderBy, t.OrderBy, Rebuild},
+		{"clickhouse_partition_by", old.Partitioning, t.Partitioning, Rebuild},
 		{"target_topic", old.CleanTopic, t.CleanTopic, Backfill},
 		{"partition_by", old.PartitionBy, t.PartitionBy, Erase},
 		{"topic_retention", old.TopicRetention, t.TopicRetention, None},

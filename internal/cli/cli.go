@@ -83,7 +83,8 @@ func (a *app) root() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Set up:", []*cobra.Command{
-			a.initCommand(), a.maskCommand(), a.planCommand(), a.workerCommand(), a.provisionCommand(), a.teardownCommand(),
+			a.initCommand(), a.checkCommand(), a.previewCommand(), a.maskCommand(), a.renderCommand(),
+			a.planCommand(), a.workerCommand(), a.provisionCommand(), a.teardownCommand(),
 		}},
 		{"Operate:", []*cobra.Command{a.statusCommand(), a.pauseCommand(), a.resumeCommand(), a.backfillCommand(), a.verifyCommand(), a.compactCommand()}},
 		{"Privacy:", []*cobra.Command{a.forgetCommand(), a.requestsCommand(), a.receiptCommand(), a.exportCommand(), a.auditCommand()}},

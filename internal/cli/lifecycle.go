@@ -61,6 +61,9 @@ func (a *app) provision(ctx context.Context, p *pipeline.Pipeline, consent pipel
 	if err != nil {
 		return err
 	}
+	for _, warning := range proposal.Warnings {
+		a.warn("warning: %v", warning)
+	}
 	if err := consent.Check(proposal.Changes); err != nil {
 		return err
 	}

@@ -86,11 +86,11 @@ func (s *Service) exportTable(ctx context.Context, held tableHoldings) (Exported
 	t := held.Table
 	table := ExportedTable{Name: t.Name, Rules: map[string]string{}, Rows: []json.RawMessage{}, Earlier: []json.RawMessage{}}
 	for _, c := range t.Columns {
-		table.Rules[c.Name] = c.Rule.String()
+		table.Rules[schema.StoredName(c.Name)] = c.Rule.String()
 	}
 	key, fields := schema.QuoteList(t.Key), schema.ColumnNames(t.Fields())
-	theirs := "(" + key + ", " + schema.FieldVersion + ") IN theirs"
-	q := warehouse.Query{Table: t, Fields: fields, Where: theirs, Sets: map[string]*warehouse.Block{"theirs": held.theirs}, Tail: "ORDER BY " + key + ", " + schema.FieldVersion}
+	theirs := "(" + key + ", " + schema.FieldVersion + ") IN _lethe_theirs"
+	q := warehouse.Query{Table: t, Fields: fields, Where: theirs, Sets: map[string]*warehouse.Block{"_lethe_theirs": held.theirs}, Tail: "ORDER BY " + key + ", " + schema.FieldVersion}
 	seen, reader := map[string]bool{}, record.NewReader(fields)
 	for _, into := range []*[]json.RawMessage{&table.Rows, &table.Earlier} {
 		q.Current = into == &table.Rows

@@ -165,7 +165,7 @@ const hiddenToo = "SETTINGS apply_deleted_mask = 0"
 //
 // A row is whose its latest version says. If that is one of the people, all its
 // versions go, and so do the rows that point to it. If it is someone else, only
-// the versions from when it was theirs go.
+// the versions up to the last that was theirs go.
 func (s *Service) find(ctx context.Context, subject string, seeds owners) (*holdings, error) {
 	h := &holdings{owners: seeds, counts: map[denylist.Token]map[string]int64{}}
 	for _, o := range s.plan.Owned(subject) {
@@ -183,7 +183,7 @@ func (s *Service) find(ctx context.Context, subject string, seeds owners) (*hold
 		if err != nil {
 			return nil, err
 		}
-		fields := append(o.Table.KeyColumns(), schema.Column{Name: schema.FieldVersion, Stored: schema.Type{Kind: schema.UInt64}})
+		fields := append(o.Table.Pick(o.Table.Key), schema.Column{Name: schema.FieldVersion, Stored: schema.Type{Kind: schema.UInt64}})
 		t := tableHoldings{o, warehouse.NewBlock(fields), warehouse.NewBlock(fields)}
 		for key, versions := range rows {
 			if err := s.claim(h, t, key, versions); err != nil {
@@ -200,7 +200,7 @@ func (j *judge) query(plan *schema.Plan) warehouse.Query {
 	q := warehouse.Query{Table: j.Table, Fields: j.fields, Sets: map[string]*warehouse.Block{}, Tail: hiddenToo}
 	var conditions []string
 	point := func(column, table string) {
-		set, target := fmt.Sprint("owners", len(conditions)), plan.Table(table)
+		set, target := fmt.Sprint("_lethe_owners", len(conditions)), plan.Table(table)
 		q.Sets[set] = warehouse.SetOf(target.Column(target.Key[0]).Stored, maps.Keys(j.owners[table]))
 		conditions = append(conditions, schema.Quote(column)+" IN "+set)
 	}
@@ -226,9 +226,10 @@ func (s *Service) claim(h *holdings, t tableHoldings, key string, versions []ver
 	if i := slices.IndexFunc(versions, func(v verdict) bool { return !v.silent }); i >= 0 {
 		latest = versions[i]
 	}
+	// Whatever is older than a version that goes must go too, or the row could fall back to it.
+	people := latest.people
 	for _, v := range versions {
-		people := union(v.people, latest.people)
-		if len(people) == 0 {
+		if people = union(people, v.people); len(people) == 0 {
 			continue
 		}
 		row := fmt.Appendf(nil, `%s,%q:%d}`, key[:len(key)-1], schema.FieldVersion, v.version)

@@ -92,7 +92,7 @@ func (s *Service) locate(id ledger.Identifier) (schema.Ownership, *schema.Column
 	if column == nil {
 		return o, nil, fault.New(suggest.For(name, schema.ColumnNames(o.Table.Columns)), "table %s has no such column", o.Table.Name)
 	}
-	if kind := column.Source.Kind; column.Source.Array || !kind.Integer() && !slices.Contains([]schema.Kind{schema.Text, schema.Literal, schema.UUID, schema.Date}, kind) {
+	if kind := column.Source.Kind; column.Source.Array || schema.StoredName(name) != name || !kind.Integer() && !slices.Contains([]schema.Kind{schema.Text, schema.Literal, schema.UUID, schema.Date}, kind) {
 		return o, nil, fault.New("use a column of text, whole numbers, UUIDs, dates or addresses", "a person cannot be found by %s.%s", o.Table.Name, name)
 	}
 	return o, column, nil

@@ -175,8 +175,8 @@ func (s *Service) lookInClickHouse(ctx context.Context, l postgres.Lookup) ([]po
 	fields := slices.Concat([]string{l.Column}, l.Fields)
 	var hits []postgres.Hit
 	err := s.Warehouse.SelectTexts(ctx, warehouse.Query{
-		Table: l.Table, Fields: fields, Where: schema.Quote(l.Column) + " IN wanted",
-		Sets: map[string]*warehouse.Block{"wanted": warehouse.SetOf(l.Table.Column(l.Column).Stored, slices.Values(l.Values))},
+		Table: l.Table, Fields: fields, Where: schema.Quote(l.Column) + " IN _lethe_wanted",
+		Sets: map[string]*warehouse.Block{"_lethe_wanted": warehouse.SetOf(l.Table.Column(l.Column).Stored, slices.Values(l.Values))},
 		Tail: "ORDER BY " + schema.FieldVersion + " DESC LIMIT 1 BY " + schema.QuoteList(slices.Concat(l.Table.Key, fields[:1])),
 	}, func(texts []*string) { hits = append(hits, postgres.Hit{Value: *texts[0], Fields: texts[1:]}) })
 	return hits, err

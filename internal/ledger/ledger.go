@@ -193,3 +193,17 @@ func (l *Ledger) Hand(ctx context.Context, previous, next Holder) (bool, error) 
 		WHERE name = $1 AND holder_run = $2 RETURNING true`, previous.Run, next.Kind, next.Workflow, next.Run)
 	return len(handed) > 0, err
 }
+
+// Check tests that the secret is the pipeline's, and that a worker could set the ledger up.
+func (l *Ledger) Check(ctx context.Context) error {
+	if _, err := l.State(ctx); err != nil {
+		return err
+	}
+	var may bool
+	var role string
+	err := l.pool.QueryRow(ctx, `SELECT coalesce(has_schema_privilege(current_schema(), 'CREATE'), false), format('%I', current_user)`).Scan(&may, &role)
+	if err == nil && !may {
+		return fault.New("run `GRANT CREATE ON SCHEMA public TO "+role+"` there", "the role %s may not create the ledger's tables", role)
+	}
+	return failed("read privileges", err)
+}

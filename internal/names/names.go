@@ -3,9 +3,11 @@
 package names
 
 import (
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode/utf16"
 )
 
 // Pipeline is a pipeline's name.
@@ -99,14 +101,14 @@ func (p Pipeline) TransactionalID(replica int) string {
 
 var notInTopic = regexp.MustCompile(`[^a-zA-Z0-9._-]`)
 
-// topicSafe replaces what Kafka forbids in a topic's name, as Debezium does:
-// with one underscore for each UTF-16 unit.
+// topicSafe escapes what Kafka forbids in a topic's name, as Debezium can: each
+// UTF-16 unit becomes _u and four hex digits.
 func topicSafe(s string) string {
-	return notInTopic.ReplaceAllStringFunc(s, func(char string) string {
-		if len(char) == 4 {
-			return "__"
+	return notInTopic.ReplaceAllStringFunc(s, func(char string) (escaped string) {
+		for _, unit := range utf16.Encode([]rune(char)) {
+			escaped += fmt.Sprintf("_u%04x", unit)
 		}
-		return "_"
+		return escaped
 	})
 }
 

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -11,17 +12,20 @@ import (
 	"github.com/lethe-cdc/lethe/connectors"
 	"github.com/lethe-cdc/lethe/internal/change"
 	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/postgres"
 	"github.com/lethe-cdc/lethe/schema"
 )
 
-const checkTimeout = 10 * time.Second
+const checkTimeout = 15 * time.Second
 
 // Proposal is the plan that the policy and the source's catalog give now.
 type Proposal struct {
 	Plan *schema.Plan
-	// Changes are what it takes to get there. Only Check fills them in.
-	Changes change.Set
-	salt    string
+	// Changes are what it takes to get there. Only Check fills them in, and the Warnings.
+	Changes  change.Set
+	Warnings fault.List
+	catalog  schema.Catalog
+	salt     string
 }
 
 // Propose reads the policy and resolves it. It changes nothing.
@@ -35,15 +39,8 @@ func (p *Pipeline) Propose(ctx context.Context) (Proposal, error) {
 		return Proposal{}, err
 	}
 	plan, err := policy.Resolve(string(p.Config.Name), catalog)
-	if err != nil {
-		return Proposal{}, err
-	}
-	for i, t := range plan.Tables {
-		source := catalog.Table(t.Name)
-		plan.Tables[i].SourceID, plan.Tables[i].SourceKey = source.ID, source.Key
-	}
 	plan.Salt = p.Ledger.Keys.Fingerprint(policy.Salt())
-	return Proposal{Plan: plan, salt: policy.Salt()}, nil
+	return Proposal{Plan: plan, salt: policy.Salt(), catalog: catalog}, err
 }
 
 // Digest identifies a plan, so that a command and a worker can tell whether
@@ -61,19 +58,21 @@ func (p *Pipeline) Check(ctx context.Context) (Proposal, error) {
 		setting string
 		run     func(context.Context) error
 	}{
-		{"LETHE_SOURCE_URL", func(ctx context.Context) (err error) {
-			if err = p.Source.Check(ctx); err == nil {
-				proposal, err = p.Propose(ctx)
+		{"LETHE_SOURCE_URL", func(ctx context.Context) error { return p.checkSource(ctx, &proposal) }},
+		{"LETHE_LEDGER_URL", p.Ledger.Check},
+		{"LETHE_KAFKA_BROKERS", func(ctx context.Context) error {
+			if err := p.Kafka.Ping(ctx); err != nil {
+				return err
 			}
-			return err
+			return p.Kafka.CheckCreate(ctx, p.Config.Name.NotificationTopic())
 		}},
-		{"LETHE_LEDGER_URL", func(ctx context.Context) error {
-			_, err := p.Ledger.State(ctx)
-			return err
-		}},
-		{"LETHE_KAFKA_BROKERS", p.Kafka.Ping},
 		{"LETHE_CONNECT_URL", func(ctx context.Context) error { return p.Connect.CheckPlugin(ctx, connectors.PostgresClass) }},
-		{"LETHE_CLICKHOUSE_URL", p.Warehouse.Check},
+		{"LETHE_CLICKHOUSE_URL", func(ctx context.Context) error {
+			if err := p.Warehouse.Check(ctx); err != nil {
+				return err
+			}
+			return p.Warehouse.CheckPrivileges(ctx)
+		}},
 	}
 	errs := make([]error, len(checks))
 	var running sync.WaitGroup
@@ -93,14 +92,43 @@ func (p *Pipeline) Check(ctx context.Context) (Proposal, error) {
 		return proposal, err
 	}
 	if len(problems) == 0 {
-		for _, check := range []func(context.Context, *schema.Plan) error{p.Source.CheckTables, p.checkTopics} {
-			problems.Include(check(ctx, proposal.Plan), "try again")
-		}
+		problems.Include(p.checkTopics(ctx, proposal.Plan), "try again")
 		var err error
 		proposal.Changes, err = p.Changes(ctx, proposal.Plan)
 		problems.Include(err, "try again")
 	}
+	if proposal.Plan != nil {
+		// A pipeline that streams, and has nothing to snapshot, can do without another slot for now.
+		list := &problems
+		if len(problems) == 0 && !slices.ContainsFunc(proposal.Changes, func(c change.Change) bool { return c.Effort != change.None }) {
+			list = &proposal.Warnings
+		}
+		if err := p.Source.CheckFreeSlot(ctx); errors.Is(err, postgres.ErrNoFreeSlot) {
+			list.Include(err, "")
+		}
+	}
 	return proposal, problems.Err()
+}
+
+// checkSource goes as far as it can, so that a mistake in the policy hides no missing privilege.
+func (p *Pipeline) checkSource(ctx context.Context, proposal *Proposal) error {
+	server, err := p.Source.Check(ctx)
+	if err != nil {
+		var problems fault.List
+		problems.Include(err, "check LETHE_SOURCE_URL, and that the server is up")
+		_, err := anonymizer.LoadPolicy(p.Config.Policy)
+		problems.Include(err, "")
+		return problems
+	}
+	*proposal, err = p.Propose(ctx)
+	server.Problems.Include(err, "try again")
+	var tables postgres.Findings
+	if proposal.Plan != nil && len(proposal.Plan.Tables) > 0 {
+		tables, err = p.Source.CheckTables(ctx, proposal.Plan)
+		tables.Problems.Include(err, "try again")
+	}
+	proposal.Warnings = slices.Concat(server.Warnings, tables.Warnings)
+	return slices.Concat(server.Problems, tables.Problems).Err()
 }
 
 // checkTopics refuses a clean topic that is someone else's. The sink would read

@@ -153,7 +153,7 @@ func (p *Pipeline) StartConnector(ctx context.Context, s Snapshot) error {
 	if err != nil {
 		return err
 	}
-	config := p.connectorConfig(s.of(plan), s.Epoch, s.Epoch)
+	config := p.ConnectorConfig(s.of(plan), s.Epoch, s.Epoch)
 	if _, err := p.Connect.Apply(ctx, config); err != nil {
 		return err
 	}
@@ -186,7 +186,8 @@ func (p *Pipeline) StartConnector(ctx context.Context, s Snapshot) error {
 	})
 }
 
-func (p *Pipeline) connectorConfig(tables []schema.Table, stream, epoch int) connectors.Config {
+// ConnectorConfig returns the config of the connector that stream names, when it stamps epoch.
+func (p *Pipeline) ConnectorConfig(tables []schema.Table, stream, epoch int) connectors.Config {
 	return connectors.Postgres(p.Source.Login, connectors.Capture{Pipeline: string(p.Config.Name), Tables: tables, Stream: stream, Epoch: epoch})
 }
 

@@ -42,7 +42,7 @@ func (p *Pipeline) Settle(ctx context.Context) error {
 			return err
 		}
 	}
-	config := p.connectorConfig(plan.Tables, state.Stream, state.StreamEpoch)
+	config := p.ConnectorConfig(plan.Tables, state.Stream, state.StreamEpoch)
 	if _, err := p.Connect.Apply(ctx, config); err != nil {
 		return err
 	}

@@ -2,6 +2,8 @@ package postgres
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -10,56 +12,131 @@ import (
 	"github.com/lethe-cdc/lethe/schema"
 )
 
-// Check tests that the server can stream its changes to Lethe's role.
-func (s *Source) Check(ctx context.Context) error {
-	var (
-		version      int
-		walLevel     string
-		standby, may bool
-	)
-	err := s.pool.QueryRow(ctx, `
-		SELECT current_setting('server_version_num')::int, current_setting('wal_level'), pg_is_in_recovery(),
-			rolsuper OR rolreplication OR EXISTS (SELECT FROM pg_roles r WHERE r.rolname = 'rds_replication' AND pg_has_role(r.oid, 'member'))
-		FROM pg_roles WHERE rolname = current_user`).Scan(&version, &walLevel, &standby, &may)
-	if err != nil {
-		return pgdb.Error("reach the source", err)
-	}
-	var problems fault.List
-	if version < 140000 {
-		problems.Add("upgrade it to 14 or later", "the source is Postgres %d", version/10000)
-	}
-	if walLevel != "logical" {
-		problems.Add("run `ALTER SYSTEM SET wal_level = logical` and restart Postgres", "the source's wal_level is %s", walLevel)
-	}
-	if standby {
-		problems.Add("point LETHE_SOURCE_URL at the primary", "the source is a standby")
-	}
-	if !may {
-		problems.Add("run `ALTER ROLE "+quote(s.Login.User)+" REPLICATION`", "the role %s may not replicate", s.Login.User)
-	}
-	return problems.Err()
+// Findings are what a check of the source found. Only the problems stop a pipeline.
+type Findings struct {
+	Problems, Warnings fault.List
 }
 
-// CheckTables tests that a snapshot would see every row of the plan's tables.
-func (s *Source) CheckTables(ctx context.Context, plan *schema.Plan) error {
-	type access struct {
-		Table              string
-		Readable, Filtered bool
-	}
-	tables, err := query(ctx, s, "read privileges", pgx.RowToStructByPos[access],
-		`SELECT t, has_table_privilege(t, 'SELECT'), row_security_active(t) FROM unnest($1::text[]) t`, quoteTables(plan))
+// Check tests that the server can stream its changes to Lethe's role.
+func (s *Source) Check(ctx context.Context) (f Findings, err error) {
+	var (
+		version               int
+		walLevel, walCap      string
+		standby, may, senders bool
+	)
+	err = s.pool.QueryRow(ctx, `
+		SELECT current_setting('server_version_num')::int, current_setting('wal_level'), coalesce(current_setting('max_slot_wal_keep_size', true), '-1'),
+			pg_is_in_recovery(),
+			rolsuper OR rolreplication OR EXISTS (SELECT FROM pg_roles r WHERE r.rolname = 'rds_replication' AND pg_has_role(r.oid, 'member')),
+			current_setting('max_wal_senders')::int > (SELECT count(*) FROM pg_stat_replication)
+		FROM pg_roles WHERE rolname = current_user`).Scan(&version, &walLevel, &walCap, &standby, &may, &senders)
 	if err != nil {
-		return err
+		return f, pgdb.Error("reach the source", err)
 	}
-	var problems fault.List
+	if version < 140000 {
+		f.Problems.Add("upgrade it to 14 or later", "the source is Postgres %d", version/10000)
+	}
+	if walLevel != "logical" {
+		f.Problems.Add("run `ALTER SYSTEM SET wal_level = logical` and restart Postgres", "the source's wal_level is %s", walLevel)
+	}
+	if standby {
+		f.Problems.Add("point LETHE_SOURCE_URL at the primary", "the source is a standby")
+	}
+	if !may {
+		f.Problems.Add("run `ALTER ROLE "+quote(s.Login.User)+" REPLICATION`", "the role %s may not replicate", s.Login.User)
+	}
+	if !senders {
+		f.Warnings.Add("raise max_wal_senders and restart Postgres", "all the source's WAL senders are taken, so no new connector can start")
+	}
+	if walCap == "-1" {
+		f.Warnings.Add("run `ALTER SYSTEM SET max_slot_wal_keep_size = '50GB'; SELECT pg_reload_conf()`, with a size that suits the disk",
+			"nothing caps the WAL that a slot keeps, so a stopped connector could fill the source's disk")
+	}
+	return f, nil
+}
+
+// CheckTables tests that Lethe's role can publish the plan's tables, and would see every row of them.
+func (s *Source) CheckTables(ctx context.Context, plan *schema.Plan) (f Findings, err error) {
+	type access struct {
+		Table, Schema                     string
+		Usable, Readable, Filtered, Owned bool
+	}
+	var schemas, names []string
+	for _, t := range plan.Tables {
+		schemas, names = append(schemas, t.Source.Schema), append(names, t.Source.Table)
+	}
+	// By oid, since even naming a table takes a privilege on its schema.
+	tables, err := query(ctx, s, "read privileges", pgx.RowToStructByPos[access], `
+		SELECT format('%I.%I', nspname, relname), format('%I', nspname), has_schema_privilege(n.oid, 'USAGE'),
+			has_table_privilege(c.oid, 'SELECT'), row_security_active(c.oid), pg_has_role(relowner, 'USAGE')
+		FROM unnest($1::text[], $2::text[]) WITH ORDINALITY t(schema, name, place)
+		JOIN pg_namespace n ON nspname = t.schema JOIN pg_class c ON relnamespace = n.oid AND relname = t.name ORDER BY place`, schemas, names)
+	if err != nil || len(tables) != len(plan.Tables) {
+		return f, err
+	}
 	role := quote(s.Login.User)
-	for _, t := range tables {
+	for i, t := range tables {
+		if !t.Usable {
+			f.Problems.Add("run `GRANT USAGE ON SCHEMA "+t.Schema+" TO "+role+"`", "the role %s may not use the schema of %s", role, t.Table)
+		}
 		if !t.Readable {
-			problems.Add("run `GRANT SELECT ON "+t.Table+" TO "+role+"`", "the role %s may not read %s", role, t.Table)
+			f.Problems.Add("run `GRANT SELECT ON "+t.Table+" TO "+role+"`", "the role %s may not read %s", role, t.Table)
 		}
 		if t.Filtered {
-			problems.Add("run `ALTER ROLE "+role+" BYPASSRLS`", "row-level security would hide rows of %s from a snapshot", t.Table)
+			f.Problems.Add("run `ALTER ROLE "+role+" BYPASSRLS`", "row-level security would hide rows of %s from a snapshot", t.Table)
+		}
+		if table := &plan.Tables[i]; t.Usable && t.Readable && len(table.Key) > 0 && !slices.Equal(table.Key, table.SourceKey) {
+			if err := s.checkKey(ctx, table, &f); err != nil {
+				return f, err
+			}
 		}
 	}
-	return problems.Err()
+	statements, err := s.PublishStatements(ctx, plan)
+	if err != nil || len(statements) == 0 {
+		return f, err
+	}
+	var mayPublish bool
+	err = s.pool.QueryRow(ctx, `SELECT coalesce((SELECT pg_has_role(pubowner, 'USAGE') FROM pg_publication WHERE pubname = $1),
+		has_database_privilege(current_database(), 'CREATE'))`, s.pipeline.Publication()).Scan(&mayPublish)
+	if err == nil && (!mayPublish || slices.ContainsFunc(tables, func(t access) bool { return !t.Owned })) {
+		f.Problems.Add("have their owner run `"+strings.Join(statements, "; ")+"`", "the role %s does not own the tables, or may not publish them", role)
+	}
+	return f, failed("read privileges", err)
 }
+
+// checkKey tests a key that the policy names. Unless an index vouches for it, that takes a scan of the table.
+func (s *Source) checkKey(ctx context.Context, t *schema.Table, f *Findings) error {
+	var enforced, repeated bool
+	err := s.pool.QueryRow(ctx, `
+		SELECT EXISTS (
+			SELECT FROM pg_index WHERE indrelid = $1::bigint::oid AND indisunique AND indisvalid AND indimmediate AND indpred IS NULL AND indexprs IS NULL
+				AND ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = indrelid AND attnum = ANY(indkey[0:indnkeyatts - 1])) <@ $2)`,
+		t.SourceID, t.Key).Scan(&enforced)
+	if err != nil || enforced {
+		return failed("read the indexes of "+t.Name, err)
+	}
+	columns := make([]string, len(t.Key))
+	for i, name := range t.Key {
+		columns[i] = quote(name)
+	}
+	list := strings.Join(columns, ", ")
+	index := "`CREATE UNIQUE INDEX CONCURRENTLY ON " + quoteTable(t.Source) + " (" + list + ")`"
+	// A table too large to scan in this time gets the warning alone.
+	err = pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, "SET LOCAL statement_timeout = '3s'"); err != nil {
+			return err
+		}
+		return tx.QueryRow(ctx, "SELECT EXISTS (SELECT FROM "+quoteTable(t.Source)+" GROUP BY "+list+" HAVING count(*) > 1)").Scan(&repeated)
+	})
+	switch {
+	case err != nil && !pgdb.Is(err, queryCancelled):
+		return failed("check the key of "+t.Name, err)
+	case repeated:
+		f.Problems.Add("name other columns, or remove the repeats and run "+index, "rows of %s share their key, and all but one would be lost", t.Name)
+	default:
+		f.Warnings.Add("run "+index, "nothing keeps the key of %s unique, and of rows that come to share it all but one would be lost", t.Name)
+	}
+	return nil
+}
+
+const queryCancelled = "57014"

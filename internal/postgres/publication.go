@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -28,22 +29,43 @@ func (s *Source) Publish(ctx context.Context, plan *schema.Plan) (int, error) {
 	return len(statements), nil
 }
 
+func sourceIDs(plan *schema.Plan) []int64 {
+	ids := make([]int64, len(plan.Tables))
+	for i, t := range plan.Tables {
+		ids[i] = t.SourceID
+	}
+	return ids
+}
+
+// GrantStatements returns what gives Lethe's role the least that it needs.
+func (s *Source) GrantStatements(plan *schema.Plan) []string {
+	role := quote(s.Login.User)
+	statements := []string{"ALTER ROLE " + role + " REPLICATION"}
+	for _, t := range plan.Tables {
+		if usage := "GRANT USAGE ON SCHEMA " + quote(t.Source.Schema) + " TO " + role; !slices.Contains(statements, usage) {
+			statements = append(statements, usage)
+		}
+		statements = append(statements, "GRANT SELECT ON "+quoteTable(t.Source)+" TO "+role)
+	}
+	return statements
+}
+
 // PublishStatements returns what Publish would run.
 func (s *Source) PublishStatements(ctx context.Context, plan *schema.Plan) ([]string, error) {
-	tables := quoteTables(plan)
+	tables, ids := quoteTables(plan), sourceIDs(plan)
 	statements, err := query(ctx, s, "read replica identities", pgx.RowTo[string], `
 		SELECT format('ALTER TABLE %I.%I REPLICA IDENTITY FULL', nspname, relname)
 		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 		WHERE relreplident <> 'f' AND c.oid IN (
-			SELECT t::regclass FROM unnest($1::text[]) t UNION SELECT (pg_partition_tree(t::regclass)).relid FROM unnest($1::text[]) t)
-		ORDER BY 1`, tables)
+			SELECT unnest($1::bigint[]::oid[]) UNION SELECT (pg_partition_tree(t)).relid FROM unnest($1::bigint[]::oid[]) t)
+		ORDER BY 1`, ids)
 	if err != nil {
 		return nil, err
 	}
 	exact, err := query(ctx, s, "read the publication", pgx.RowTo[bool], `
 		SELECT ARRAY(SELECT prrelid FROM pg_publication_rel WHERE prpubid = p.oid ORDER BY 1)
-			= ARRAY(SELECT t::regclass::oid FROM unnest($2::text[]) t ORDER BY 1)
-		FROM pg_publication p WHERE pubname = $1`, s.pipeline.Publication(), tables)
+			= ARRAY(SELECT unnest($2::bigint[]::oid[]) ORDER BY 1)
+		FROM pg_publication p WHERE pubname = $1`, s.pipeline.Publication(), ids)
 	publication, list := quote(s.pipeline.Publication()), "TABLE ONLY "+strings.Join(tables, ", ONLY ")
 	switch {
 	case len(exact) == 0:
@@ -54,9 +76,13 @@ func (s *Source) PublishStatements(ctx context.Context, plan *schema.Plan) ([]st
 	return statements, err
 }
 
-// Unpublish drops the pipeline's publication. The tables keep their replica
-// identity, on which other subscribers may rely.
+// Unpublish drops the pipeline's publication, unless a DBA made it and so it is
+// theirs. The tables keep their replica identity, on which other subscribers may rely.
 func (s *Source) Unpublish(ctx context.Context) error {
+	owned, err := query(ctx, s, "read the publication", pgx.RowTo[bool], `SELECT pg_has_role(pubowner, 'USAGE') FROM pg_publication WHERE pubname = $1`, s.pipeline.Publication())
+	if err != nil || len(owned) == 0 || !owned[0] {
+		return err
+	}
 	return s.alter(ctx, "DROP PUBLICATION IF EXISTS "+quote(s.pipeline.Publication()))
 }
 

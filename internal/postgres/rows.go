@@ -43,6 +43,7 @@ func (s *Source) Rows(t *schema.Table, described *schema.SourceTable) *RowReader
 		keyTexts = append(keyTexts, asText("t."+quote(name)))
 	}
 	for _, c := range t.Kept() {
+		c.Name = c.SourceName
 		r.labels = append(r.labels, record.Label(c.Name))
 		values = append(values, "coalesce(to_json("+asDebezium("t."+quote(c.Name), described.Column(c.Name))+")::text, 'null')")
 	}

@@ -43,13 +43,16 @@ func (s *Source) Slots(ctx context.Context) (map[int]Slot, error) {
 	return ours, err
 }
 
+// ErrNoFreeSlot says that the server has no room for another slot.
+var ErrNoFreeSlot = fault.New("drop an unused one with pg_drop_replication_slot, or raise max_replication_slots and restart Postgres",
+	"a snapshot needs a new replication slot, and all of the source's are taken")
+
 // CheckFreeSlot tests that the server has room for one more slot.
 func (s *Source) CheckFreeSlot(ctx context.Context) error {
-	var used, limit int
-	err := s.pool.QueryRow(ctx, `SELECT count(*), current_setting('max_replication_slots')::int FROM pg_replication_slots`).Scan(&used, &limit)
-	if err == nil && used >= limit {
-		return fault.New("drop an unused slot, or raise max_replication_slots and restart Postgres",
-			"a snapshot needs a new replication slot, and all %d of the source's are taken", limit)
+	var full bool
+	err := s.pool.QueryRow(ctx, `SELECT count(*) >= current_setting('max_replication_slots')::int FROM pg_replication_slots`).Scan(&full)
+	if full {
+		return ErrNoFreeSlot
 	}
 	return failed("count replication slots", err)
 }

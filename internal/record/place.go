@@ -15,7 +15,7 @@ type Placer struct {
 
 // NewPlacer returns the placer of a table's records.
 func NewPlacer(table *schema.Table) *Placer {
-	return &Placer{table: table, keys: NewReader(table.Key), route: NewReader(table.PartitionBy)}
+	return &Placer{table: table, keys: NewReader(table.RecordKey()), route: NewReader(table.PartitionBy)}
 }
 
 // Place returns a record's Kafka key, and the bytes that choose its partition.
@@ -24,7 +24,7 @@ func (p *Placer) Place(row []byte) (key, route []byte, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	key = Object(p.table.Key, values)
+	key = Object(p.keys.fields.names, values)
 	if len(p.table.PartitionBy) == 0 {
 		return key, key, nil
 	}

@@ -28,7 +28,7 @@ func resolveReferences(tables []*table, foreignKeys []postgres.ForeignKey) (refe
 		}
 		for i, name := range k.Columns {
 			r := reference{table: t, parent: parent, column: t.column(name), to: parent.column(k.ParentColumns[i])}
-			if r.column == nil || r.to == nil || uncarried(r.column.SourceColumn)+uncarried(r.to.SourceColumn) != "" {
+			if r.column == nil || r.to == nil || schema.StoredName(r.column.Name) != r.column.Name || uncarried(r.column.SourceColumn)+uncarried(r.to.SourceColumn) != "" {
 				continue
 			}
 			from, to := r.column.Type, r.to.Type

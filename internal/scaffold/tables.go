@@ -61,7 +61,7 @@ func chooseTables(catalog schema.Catalog) (tables []*table) {
 func obstacle(catalog schema.Catalog, t *table) string {
 	switch {
 	case len(t.Key) == 0:
-		return "it has no primary key, so its rows cannot be told apart"
+		return "it has no primary key; to copy it, name columns that tell its rows apart with key: [a, b]"
 	case t.DeferrableKey:
 		return "its primary key is deferrable, so two rows can share it for a moment"
 	case t.Inherited:
@@ -74,6 +74,8 @@ func obstacle(catalog schema.Catalog, t *table) string {
 		case !slices.Contains(t.Key, c.Name):
 		case why != "":
 			return "its key includes " + quoted(c.Name) + ", and " + why
+		case schema.StoredName(c.Name) != c.Name:
+			return "its key includes " + quoted(c.Name) + ", a name that Lethe uses"
 		case c.Type.Array:
 			return "its key includes the array " + quoted(c.Name)
 		}
@@ -88,8 +90,6 @@ func uncarried(c schema.SourceColumn) string {
 		return "Lethe cannot carry the type " + c.Declared
 	case c.Generated:
 		return "Postgres does not stream a generated column"
-	case slices.Contains(schema.ColumnNames(schema.Metadata()), c.Name):
-		return "Lethe adds a field of that name to every record"
 	}
 	return ""
 }

@@ -113,7 +113,7 @@ func (v *verifier) run(ctx context.Context) error {
 	}
 	for _, condition := range conditions {
 		err := v.Warehouse.Select(ctx, warehouse.Query{
-			Table: v.table, Fields: v.table.Key, Current: true,
+			Table: v.table, Fields: v.table.RecordKey(), Current: true,
 			Where: fmt.Sprintf("%s AND toUnixTimestamp64Micro(%s) < %d", condition, schema.FieldSourceTS, began.UnixMicro()),
 		}, func(key []byte) error {
 			v.report(ledger.Difference{Key: key, Kind: "extra"})
@@ -240,7 +240,7 @@ func (v *verifier) compare(ctx context.Context, rows []postgres.Row) (c comparis
 	if err != nil {
 		return c, err
 	}
-	c.differences, c.keys = make([]*ledger.Difference, len(rows)), warehouse.NewBlock(v.table.KeyColumns())
+	c.differences, c.keys = make([]*ledger.Difference, len(rows)), warehouse.NewBlock(v.table.Pick(v.table.RecordKey()))
 	index := make(map[string]int, len(rows))
 	for i, row := range masked {
 		readable := row.Key != nil && c.keys.Append(row.Key, nil) == nil
@@ -256,21 +256,31 @@ func (v *verifier) compare(ctx context.Context, rows []postgres.Row) (c comparis
 	placer := record.NewPlacer(v.table)
 	return c, v.Warehouse.Select(ctx, warehouse.Query{
 		Table: v.table, Fields: schema.ColumnNames(v.table.Kept()), Current: true,
-		Where: "(" + schema.QuoteList(v.table.Key) + ") IN keys", Sets: map[string]*warehouse.Block{"keys": c.keys},
+		Where: v.among(), Sets: map[string]*warehouse.Block{"_lethe_keys": c.keys},
 	}, func(stored []byte) error {
 		key, _, err := placer.Place(stored)
 		i, wanted := index[string(key)]
 		if err != nil || !wanted {
 			return err
 		}
-		// The same key twice would be a row that ClickHouse has failed to replace.
-		delete(index, string(key))
 		columns, err := v.differing(masked[i].Record, stored)
 		if c.differences[i] = nil; len(columns) > 0 {
 			c.differences[i] = &ledger.Difference{Key: key, Kind: "different", Columns: columns}
 		}
 		return err
 	})
+}
+
+// among is SQL for whether a row has one of a chunk's record keys. It leaves out
+// the columns that may be NULL, which equals nothing.
+func (v *verifier) among() string {
+	var names, places []string
+	for i, c := range v.table.Pick(v.table.RecordKey()) {
+		if !c.Stored.Nullable {
+			names, places = append(names, c.Name), append(places, fmt.Sprint("c", i))
+		}
+	}
+	return "(" + schema.QuoteList(names) + ") IN (SELECT " + strings.Join(places, ", ") + " FROM _lethe_keys)"
 }
 
 // differing names the columns in which two records differ.

@@ -16,7 +16,7 @@ const ownPrefix = "_lethe_"
 
 // NeedsRebuild reports whether ClickHouse cannot alter the layout into t's in place.
 func (l *Layout) NeedsRebuild(t *schema.Table) bool {
-	return !slices.Equal(slices.Sorted(slices.Values(l.Key)), slices.Sorted(slices.Values(t.Key))) ||
+	return !slices.Equal(slices.Sorted(slices.Values(l.Key)), slices.Sorted(slices.Values(t.SortKey()))) ||
 		slices.ContainsFunc(t.Fields(), func(c schema.Column) bool {
 			stored, exists := l.Types[c.Name]
 			return exists && stored != c.Stored.ClickHouse()

@@ -78,7 +78,7 @@ func (b *Block) Append(value []byte, required []int) error {
 }
 
 // sending returns a context whose query can read each block as a table of that
-// name, with the columns c0, c1 and so on.
+// name, with the columns c0, c1 and so on. A name starts with _lethe_, since a column of the same name would hide it.
 func sending(ctx context.Context, blocks map[string]*Block) context.Context {
 	var tables []*ext.Table
 	for name, b := range blocks {
@@ -96,6 +96,6 @@ func sending(ctx context.Context, blocks map[string]*Block) context.Context {
 // The block goes as an external table, not through the driver's batch API,
 // which wraps timestamps after 2262 and misparses unusual column names.
 func (w *Warehouse) Insert(ctx context.Context, table string, b *Block) error {
-	return w.exec(sending(ctx, map[string]*Block{"lethe_block": b}), "insert into "+table,
-		"INSERT INTO "+w.quote(table)+" ("+schema.QuoteList(b.names)+") SELECT * FROM lethe_block")
+	return w.exec(sending(ctx, map[string]*Block{"_lethe_block": b}), "insert into "+table,
+		"INSERT INTO "+w.quote(table)+" ("+schema.QuoteList(b.names)+") SETTINGS max_partitions_per_insert_block = 0 SELECT * FROM _lethe_block")
 }

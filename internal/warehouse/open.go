@@ -80,8 +80,8 @@ func (w *Warehouse) Check(ctx context.Context) error {
 		}
 		return failed("log in", err)
 	}
-	if major < 24 {
-		return fault.New("upgrade it to 24 or later", "ClickHouse is version %d", major)
+	if major < 25 {
+		return fault.New("upgrade it to 25 or later", "ClickHouse is version %d", major)
 	}
 	return w.RequireSingleNode(ctx)
 }

@@ -28,9 +28,9 @@ func (w *Warehouse) DropRoster(ctx context.Context) error {
 	return w.exec(ctx, "drop the roster", "DROP TABLE IF EXISTS "+w.quote(roster)+" SYNC")
 }
 
-// Enrol adds a block of keys to the roster.
+// Enrol adds a block of record keys to the roster. They are hashed as text, since a NULL among them would make the hash NULL.
 func (w *Warehouse) Enrol(ctx context.Context, keys *Block) error {
-	return w.exec(sending(ctx, map[string]*Block{"keys": keys}), "add to the roster", "INSERT INTO "+w.quote(roster)+" SELECT sipHash64(*) FROM keys")
+	return w.exec(sending(ctx, map[string]*Block{"_lethe_keys": keys}), "add to the roster", "INSERT INTO "+w.quote(roster)+" SELECT sipHash64(toString(tuple(*))) FROM _lethe_keys")
 }
 
 // Unenrolled returns conditions that between them match each row of t whose key
@@ -38,8 +38,8 @@ func (w *Warehouse) Enrol(ctx context.Context, keys *Block) error {
 func (w *Warehouse) Unenrolled(t *schema.Table, keys int64) (conditions []string) {
 	slices := keys/rosterSlice + 1
 	for slice := range slices {
-		conditions = append(conditions, fmt.Sprintf("sipHash64(%[1]s) %% %[2]d = %[3]d AND sipHash64(%[1]s) NOT IN (SELECT hash FROM %[4]s WHERE hash %% %[2]d = %[3]d)",
-			schema.QuoteList(t.Key), slices, slice, w.quote(roster)))
+		conditions = append(conditions, fmt.Sprintf("%[1]s %% %[2]d = %[3]d AND %[1]s NOT IN (SELECT hash FROM %[4]s WHERE hash %% %[2]d = %[3]d)",
+			"sipHash64(toString(tuple("+schema.QuoteList(t.RecordKey())+")))", slices, slice, w.quote(roster)))
 	}
 	return conditions
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/schema"
 )
 
@@ -55,7 +56,7 @@ func (w *Warehouse) CreateTables(ctx context.Context, plan *schema.Plan) error {
 		return err
 	}
 	if len(layouts) == 0 {
-		if err := w.exec(ctx, "create the database", "CREATE DATABASE IF NOT EXISTS "+schema.Quote(w.database)); err != nil {
+		if err := w.exec(ctx, "create the database", plan.CreateDatabase()); err != nil {
 			return err
 		}
 	}
@@ -103,4 +104,35 @@ func (w *Warehouse) HighestEpoch(ctx context.Context, plan *schema.Plan) (int, e
 		highest = max(highest, version)
 	}
 	return schema.EpochOf(highest), nil
+}
+
+// privileges are those that Lethe's user needs on the pipeline's database.
+var privileges = []string{
+	"SELECT", "INSERT", "ALTER TABLE", "OPTIMIZE", "CREATE DATABASE", "CREATE TABLE", "CREATE VIEW", "DROP DATABASE", "DROP TABLE", "DROP VIEW",
+}
+
+// systemTables are those that it reads of ClickHouse's own.
+var systemTables = []string{"parts", "mutations", "detached_parts", "dropped_tables", "disks"}
+
+// CheckPrivileges tests that Lethe's user may do all that the workflows do.
+func (w *Warehouse) CheckPrivileges(ctx context.Context) error {
+	grants := []string{strings.Join(privileges, ", ") + " ON " + schema.Quote(w.database) + ".*"}
+	for _, table := range systemTables {
+		grants = append(grants, "SELECT ON system."+table)
+	}
+	var user string
+	if err := w.conn.QueryRow(ctx, "SELECT currentUser()").Scan(&user); err != nil {
+		return failed("read the user's name", err)
+	}
+	var problems fault.List
+	for _, grant := range grants {
+		var granted uint8
+		if err := w.conn.QueryRow(ctx, "CHECK GRANT "+grant).Scan(&granted); err != nil {
+			return failed("check privileges", err)
+		}
+		if granted == 0 {
+			problems.Add("run `GRANT "+grant+" TO "+strings.ReplaceAll(schema.Quote(user), "`", `"`)+"` in ClickHouse", "ClickHouse's user %s lacks a privilege", user)
+		}
+	}
+	return problems.Err()
 }

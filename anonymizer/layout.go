@@ -1,0 +1,89 @@
+package anonymizer
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/lethe-cdc/lethe/internal/suggest"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// resolveKey returns the columns that tell a table's rows apart.
+func (r *resolver) resolveKey(t *tablePolicy, source *schema.SourceTable) (key []string) {
+	for _, name := range t.key {
+		if !slices.Contains(key, name.text) {
+			key = append(key, name.text)
+		}
+	}
+	if key == nil {
+		key = source.Key
+	}
+	switch {
+	case len(key) == 0:
+		r.add(t.name.line, "name columns that do with `key: [a, b]`, add a primary key, or leave the table out",
+			"table %s has no primary key, so its rows cannot be told apart", source.Name)
+	case source.DeferrableKey && !slices.ContainsFunc(key, func(name string) bool { return !slices.Contains(source.Key, name) }):
+		r.add(t.name.line, "make it NOT DEFERRABLE, name other columns with `key:`, or leave the table out",
+			"the primary key of %s is deferrable, so two rows can share it for a moment and one would be lost", source.Name)
+	}
+	return key
+}
+
+var call = regexp.MustCompile(`^(\w+)\s*\(\s*(.*?)\s*\)$`)
+
+// resolveLayout checks and adds how ClickHouse is to sort and partition a table.
+func (r *resolver) resolveLayout(t *tablePolicy, table *schema.Table) {
+	for _, name := range t.key {
+		if c := r.column(table, name); c != nil {
+			c.Stored.Nullable = false // A row whose key is NULL is quarantined.
+		}
+	}
+	for _, name := range t.orderBy {
+		if r.sortable(table, name) != nil && !slices.Contains(table.OrderBy, name.text) {
+			table.OrderBy = append(table.OrderBy, name.text)
+		}
+	}
+	if t.partitioning.text == "" {
+		return
+	}
+	// The expression is taken apart and written anew, so that it never reaches ClickHouse as SQL.
+	p := schema.Partitioning{Column: t.partitioning.text}
+	if parts := call.FindStringSubmatch(p.Column); parts != nil && table.Column(p.Column) == nil {
+		p = schema.Partitioning{Function: parts[1], Column: strings.Trim(parts[2], "\"`")}
+	}
+	switch c := r.sortable(table, word{p.Column, t.partitioning.line}); {
+	case c == nil:
+	case p.Function == "":
+		table.Partitioning = p
+	case !slices.Contains(schema.PartitionFunctions, p.Function):
+		r.add(t.partitioning.line, suggest.For(p.Function, schema.PartitionFunctions), "%s is not a function that Lethe partitions by", p.Function)
+	case !slices.Contains([]schema.Kind{schema.Date, schema.Timestamp, schema.TimestampTZ}, c.Stored.Kind):
+		r.add(t.partitioning.line, "name a column that is one after its rule", "%s takes a date or a timestamp, and %s.%s is neither", p.Function, table.Name, c.Name)
+	default:
+		table.Partitioning = p
+	}
+}
+
+// sortable returns the column, or reports that ClickHouse cannot sort by it.
+func (r *resolver) sortable(table *schema.Table, name word) *schema.Column {
+	c := r.column(table, name)
+	if c != nil && (!visible(c) || c.Stored.Array || c.Stored.Kind == schema.Float32 || c.Stored.Kind == schema.Float64) {
+		r.add(name.line, "choose another column", "%s.%s is dropped, encrypted, an array or a float, so ClickHouse cannot sort or partition by it", table.Name, c.Name)
+		return nil
+	}
+	return c
+}
+
+// checkNames refuses a column that must change its name, where its name is relied on.
+func (r *resolver) checkNames(t *tablePolicy, table *schema.Table) {
+	for _, c := range table.Columns {
+		switch stored := schema.StoredName(c.Name); {
+		case stored == c.Name || c.Dropped():
+		case table.Column(stored) != nil:
+			r.add(t.name.line, "drop one of them", "%s.%s would be stored as %s, which is another column's name", table.Name, c.Name, stored)
+		case slices.Contains(table.MarkerFields(), c.Name):
+			r.add(t.name.line, "rename it in the source", "%s.%s has a name that Lethe uses, so it cannot be a key, a link, or sort or partition the table", table.Name, c.Name)
+		}
+	}
+}

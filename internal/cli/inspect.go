@@ -1,0 +1,166 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lethe-cdc/lethe/anonymizer"
+	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/pipeline"
+	"github.com/lethe-cdc/lethe/internal/render"
+	"github.com/lethe-cdc/lethe/starter"
+)
+
+func (a *app) checkCommand() *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "check",
+		Short: "Test every connection, version and privilege, and the policy, and say how to mend each problem",
+		Args:  cobra.NoArgs,
+		RunE: a.withPipeline(func(ctx context.Context, p *pipeline.Pipeline) error {
+			proposal, err := p.Check(ctx)
+			problems, warnings := fault.List{}, append(fault.List{}, proposal.Warnings...)
+			problems.Include(err, "try again")
+			problems.Include(a.withTemporal(ctx, nil, func(s *starter.Starter) error {
+				_, err := s.Supervision(ctx)
+				return err
+			}), "check TEMPORAL_NAMESPACE")
+			if asJSON {
+				err = a.printJSON(map[string]fault.List{"problems": problems, "warnings": warnings})
+			} else {
+				err = nil
+				for _, group := range []struct {
+					label string
+					list  fault.List
+				}{{"warning", warnings}, {"PROBLEM", problems}} {
+					for _, problem := range group.list {
+						a.say("%s: %s\n    %s", group.label, problem.Cause, problem.Remedy)
+					}
+				}
+				a.say("%d problems and %d warnings.", len(problems), len(warnings))
+			}
+			if err == nil && len(problems) > 0 {
+				return errReported
+			}
+			return err
+		}),
+	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return command
+}
+
+func (a *app) renderCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "render",
+		Short: "Print the SQL, the connector's config, a Protobuf description, or the policy's JSON Schema",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return usage("name one of sql, connectors, proto and policy-schema")
+		},
+	}
+	ofPlan := func(name, short string, show func(context.Context, *pipeline.Pipeline, pipeline.Proposal) error) *cobra.Command {
+		return &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: a.withPolicy(func(ctx context.Context, p *pipeline.Pipeline) error {
+			proposal, err := p.Propose(ctx)
+			if err != nil {
+				return err
+			}
+			return show(ctx, p, proposal)
+		})}
+	}
+	command.AddCommand(
+		ofPlan("sql", "What the source's DBA runs for Lethe's role, and what Lethe runs in ClickHouse", a.renderSQL),
+		ofPlan("connectors", "Debezium's config, without secrets", func(_ context.Context, p *pipeline.Pipeline, proposal pipeline.Proposal) error {
+			return a.printJSON([]map[string]string{p.ConnectorConfig(proposal.Plan.Tables, 1, 1).WithoutSecrets()})
+		}),
+		ofPlan("proto", "A Protobuf description of the clean topics", func(_ context.Context, _ *pipeline.Pipeline, proposal pipeline.Proposal) error {
+			a.say("%s", strings.TrimSpace(render.Proto(proposal.Plan)))
+			return nil
+		}),
+		&cobra.Command{
+			Use: "policy-schema", Short: "A JSON Schema of the policy, for editors", Args: cobra.NoArgs,
+			RunE: func(*cobra.Command, []string) error {
+				_, err := a.out.Write(anonymizer.PolicySchema())
+				return err
+			},
+		},
+	)
+	return command
+}
+
+func (a *app) renderSQL(ctx context.Context, p *pipeline.Pipeline, proposal pipeline.Proposal) error {
+	plan := proposal.Plan
+	statements, err := p.Source.PublishStatements(ctx, plan)
+	if err != nil {
+		return err
+	}
+	a.say("-- In the source, as a superuser. What is published already is left out.")
+	for _, statement := range append(p.Source.GrantStatements(plan), statements...) {
+		a.say("%s;", statement)
+	}
+	a.say("\n-- In ClickHouse. `lethe provision` runs this.\n%s;", plan.CreateDatabase())
+	for _, t := range plan.Tables {
+		a.say("\n%s;\n%s;", t.CreateTable(plan.Pipeline), t.CreateView(plan.Pipeline))
+	}
+	return nil
+}
+
+func (a *app) previewCommand() *cobra.Command {
+	var rows int
+	var originals, asJSON bool
+	command := &cobra.Command{
+		Use:   "preview TABLE",
+		Short: "Show some of a table's rows as the policy would mask them",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			if rows < 1 || rows > 1000 {
+				return usage("--rows is from 1 to 1000")
+			}
+			return a.withPolicy(func(ctx context.Context, p *pipeline.Pipeline) error {
+				preview, err := p.Preview(ctx, args[0], rows, originals)
+				if err != nil {
+					return err
+				}
+				if asJSON {
+					return a.printJSON(preview)
+				}
+				a.printRows(preview)
+				return nil
+			})(command, args)
+		},
+	}
+	command.Flags().IntVar(&rows, "rows", 3, "how many rows")
+	command.Flags().BoolVar(&originals, "originals", false, "show the unmasked values beside them, which are personal data")
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return command
+}
+
+// printRows shows values as JSON, which keeps their control characters from the terminal.
+func (a *app) printRows(preview pipeline.Preview) {
+	cell := func(values map[string]json.RawMessage, name string) string {
+		text := []rune(string(values[name]))
+		if len(text) > 70 {
+			return string(text[:67]) + "..."
+		}
+		return string(text)
+	}
+	for i, row := range preview.Rows {
+		lines := []string{fmt.Sprintf("ROW %d\tRULE\tMASKED\t", i+1)}
+		if row.Original != nil {
+			lines[0] += "ORIGINAL"
+		}
+		for _, c := range preview.Columns {
+			lines = append(lines, c.Name+"\t"+c.Rule+"\t"+cell(row.Masked, c.Name)+"\t"+cell(row.Original, c.Name))
+		}
+		a.table(lines...)
+		if row.Quarantined != "" {
+			a.say("This row would be quarantined: %s.", row.Quarantined)
+		}
+	}
+	if len(preview.Rows) == 0 {
+		a.say("The table has no rows.")
+	}
+}

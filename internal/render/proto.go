@@ -1,0 +1,79 @@
+// Package render writes descriptions of a plan for other tools.
+package render
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+var protoTypes = map[schema.Kind]string{
+	schema.Bool: "bool", schema.Int16: "int32", schema.Int32: "int32", schema.Int64: "int64", schema.UInt8: "uint32", schema.UInt64: "uint64",
+	schema.Float32: "float", schema.Float64: "double", schema.Bytes: "bytes",
+	schema.Timestamp: "google.protobuf.Timestamp", schema.TimestampTZ: "google.protobuf.Timestamp",
+}
+
+// metadataNumbers starts above any column's position, so a field keeps its number as columns come and go.
+const metadataNumbers = 10001
+
+// Proto describes the clean topics in Protobuf. A clean record is the JSON form of its table's message.
+func Proto(plan *schema.Plan) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "// The clean records of pipeline %s. Each is the JSON form of a message here.\nsyntax = \"proto3\";\n\npackage lethe.%s;\n\n",
+		plan.Pipeline, identifier(plan.Pipeline, nil))
+	b.WriteString("import \"google/protobuf/struct.proto\";\nimport \"google/protobuf/timestamp.proto\";\n")
+	messages := map[string]bool{}
+	for _, t := range plan.Tables {
+		fmt.Fprintf(&b, "\n// Topic %s.\nmessage %s {\n", t.CleanTopic, identifier(camel(t.Name), messages))
+		fields := map[string]bool{}
+		for i, c := range t.Fields() {
+			kind, number := protoTypes[c.Stored.Kind], c.Position
+			switch {
+			case c.Stored.Array:
+				// A repeated field cannot hold NULL.
+				kind = "google.protobuf.ListValue"
+			case kind == "":
+				kind = "string"
+			}
+			if c.Stored.Nullable && !strings.Contains(kind, ".") {
+				kind = "optional " + kind
+			}
+			if number == 0 {
+				number = metadataNumbers + i - len(t.Kept())
+			}
+			name := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(c.Name)
+			fmt.Fprintf(&b, "  %s %s = %d [json_name = \"%s\"];\n", kind, identifier(c.Name, fields), number, name)
+		}
+		b.WriteString("}\n")
+	}
+	return b.String()
+}
+
+var notIdentifier = regexp.MustCompile(`[^A-Za-z0-9]+`)
+
+func camel(name string) (joined string) {
+	for _, word := range notIdentifier.Split(name, -1) {
+		if word != "" {
+			joined += strings.ToUpper(word[:1]) + word[1:]
+		}
+	}
+	return joined
+}
+
+// identifier returns a Protobuf name that is not yet taken. Protobuf ignores case and underscores when it compares two.
+func identifier(name string, taken map[string]bool) string {
+	name = strings.Trim(notIdentifier.ReplaceAllString(name, "_"), "_")
+	if name == "" || name[0] <= '9' {
+		name = "X" + name
+	}
+	unique := name
+	for n := 2; taken[strings.ToLower(strings.ReplaceAll(unique, "_", ""))]; n++ {
+		unique = fmt.Sprint(name, "_", n)
+	}
+	if taken != nil {
+		taken[strings.ToLower(strings.ReplaceAll(unique, "_", ""))] = true
+	}
+	return unique
+}
