@@ -79,6 +79,9 @@ func (r *resolver) resolveTable(t *tablePolicy, source *schema.SourceTable) sche
 	r.claim(name, "the ClickHouse name "+table.Target, t.name.line, separate)
 	r.claim(name, "the ClickHouse name "+table.View(), t.name.line, separate)
 
+	if strings.Contains(name, `"`) {
+		r.add(t.name.line, "rename it, or leave it out", "table %s has a double quote in its name, which Debezium's own SQL does not escape", name)
+	}
 	if source.Inherited {
 		r.add(t.name.line, "list the tables that inherit from it instead", "other tables inherit from %s, and their rows would be copied but never updated", name)
 	}

@@ -1,6 +1,7 @@
 package connectors
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -8,6 +9,9 @@ import (
 	"github.com/lethe-cdc/lethe/internal/names"
 	"github.com/lethe-cdc/lethe/schema"
 )
+
+// escapeZeros finds the start of an escape, whose leading zeros Debezium writes only sometimes.
+var escapeZeros = regexp.MustCompile(`(\?u)0*`)
 
 // route makes sure that each table's events reach its raw topic, and that all
 // those of one row reach the same partition.
@@ -32,7 +36,7 @@ func (c Config) route(capture Capture) {
 	// By default Debezium turns each letter that Kafka forbids into an underscore, so
 	// two such tables could share a topic. Its other strategy keeps them apart but
 	// escapes real underscores too, which a router for each topic puts back.
-	c["topic.naming.strategy"] = "io.debezium.schema.DefaultUnicodeTopicNamingStrategy"
+	c["topic.naming.strategy"] = "io.debezium.schema.SchemaUnicodeTopicNamingStrategy"
 	pipeline := names.Pipeline(capture.Pipeline)
 	topics := pipeline.SideTopics()
 	for _, t := range capture.Tables {
@@ -42,7 +46,7 @@ func (c Config) route(capture Capture) {
 		name := "route" + strconv.Itoa(i)
 		c["transforms"] += "," + name
 		c["transforms."+name+".type"] = "org.apache.kafka.connect.transforms.RegexRouter"
-		c["transforms."+name+".regex"] = strings.NewReplacer(".", "[.]", "_", "_(?:u005f)?").Replace(topic)
+		c["transforms."+name+".regex"] = escapeZeros.ReplaceAllString(strings.NewReplacer(".", "[.]", "_", "_(?:u005f)?").Replace(topic), "${1}0*")
 		c["transforms."+name+".replacement"] = topic
 	}
 }

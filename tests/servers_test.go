@@ -53,6 +53,9 @@ func (r *rig) disconnect() {
 	r.kafka.Close()
 	r.source.Close()
 	_, err := r.ledger.Exec(background, "DROP DATABASE "+r.name+" WITH (FORCE)")
+	if err == nil {
+		_, err = r.ledger.Exec(background, "DROP ROLE IF EXISTS "+r.name)
+	}
 	r.ledger.Close()
 	require.NoError(r, err, "a replication slot that is left behind blocks this")
 }

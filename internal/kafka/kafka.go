@@ -55,7 +55,9 @@ func Open(brokers []string, login Login, replicas int) (*Cluster, error) {
 		// know that it has reached the end.
 		kgo.KeepControlRecords(),
 	)
-	client, err := kgo.NewClient(slices.Concat(options, []kgo.Opt{kgo.RecordDeliveryTimeout(time.Minute)})...)
+	// This client writes only markers, which may be repeated. It forgets a topic after an error, and
+	// if it numbered its writes, the broker would take its next ones for repeats and drop them.
+	client, err := kgo.NewClient(slices.Concat(options, []kgo.Opt{kgo.RecordDeliveryTimeout(time.Minute), kgo.DisableIdempotentWrite()})...)
 	if err != nil {
 		return nil, fault.New("write it as host:port,host:port", "LETHE_KAFKA_BROKERS: %v", err)
 	}

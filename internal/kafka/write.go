@@ -44,10 +44,12 @@ func (w *Writer) Flush(ctx context.Context) error {
 	w.batch = nil
 	err := w.cluster.Produce(ctx, batch...)
 	if err != nil {
-		// The client holds on to a topic's id, and would never get over its being recreated.
+		// The client holds on to a topic's id and partitions, which may have changed.
+		topics := Offsets{}
 		for _, r := range batch {
-			w.cluster.client.PurgeTopicsFromProducing(r.Topic)
+			topics.Set(r.Topic, r.Partition, 0)
 		}
+		w.cluster.client.PurgeTopicsFromProducing(topics.Topics()...)
 	}
 	return err
 }

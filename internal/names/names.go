@@ -101,7 +101,7 @@ func (p Pipeline) TransactionalID(replica int) string {
 
 var notInTopic = regexp.MustCompile(`[^a-zA-Z0-9._-]`)
 
-// topicSafe escapes what Kafka forbids in a topic's name, as Debezium can: each
+// topicSafe escapes what Kafka forbids in a topic's name, in the way of Debezium: each
 // UTF-16 unit becomes _u and four hex digits.
 func topicSafe(s string) string {
 	return notInTopic.ReplaceAllStringFunc(s, func(char string) (escaped string) {

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -77,7 +78,7 @@ func Table(ctx context.Context, p *pipeline.Pipeline, name string) (Result, erro
 	}
 	fields := schema.ColumnNames(t.Kept())
 	v := &verifier{
-		Pipeline: p, table: t, source: p.Source.Rows(t, catalog.Table(name)), chunk: 16,
+		Pipeline: p, table: t, source: p.Source.Rows(t, catalog.Table(name)), chunk: 32,
 		expected: record.NewReader(fields), stored: record.NewReader(fields), result: Result{Table: name},
 	}
 	if v.masker, err = anonymizer.NewRowMasker(ctx, p.Ledger, plan, t); err != nil {
@@ -89,12 +90,12 @@ func Table(ctx context.Context, p *pipeline.Pipeline, name string) (Result, erro
 	return v.result, p.Ledger.RecordVerification(ctx, ledger.Verification{Table: name, Differing: v.result.Differing, Listed: v.listed})
 }
 
+// visibleWithin is how soon after its commit time a transaction is taken to be visible in the source.
+const visibleWithin = 2 * time.Second
+
 func (v *verifier) run(ctx context.Context) error {
 	began, err := v.Source.Now(ctx)
 	if err != nil {
-		return err
-	}
-	if err := v.Barrier(ctx); err != nil {
 		return err
 	}
 	if err := v.Warehouse.NewRoster(ctx); err != nil {
@@ -103,27 +104,39 @@ func (v *verifier) run(ctx context.Context) error {
 	if err := v.scan(ctx); err != nil {
 		return err
 	}
-	// A row that was in ClickHouse before the scan, and is unchanged after a
-	// barrier that follows it, was in the source throughout or not at all.
-	conditions := v.Warehouse.Unenrolled(v.table, v.result.Rows+v.result.Forgotten)
-	if v.table.IgnoreTruncate {
-		conditions = nil // Such a table keeps rows that the source has lost.
-	} else if err := v.Barrier(ctx); err != nil {
-		return err
-	}
-	for _, condition := range conditions {
-		err := v.Warehouse.Select(ctx, warehouse.Query{
-			Table: v.table, Fields: v.table.RecordKey(), Current: true,
-			Where: fmt.Sprintf("%s AND toUnixTimestamp64Micro(%s) < %d", condition, schema.FieldSourceTS, began.UnixMicro()),
-		}, func(key []byte) error {
-			v.report(ledger.Difference{Key: key, Kind: "extra"})
-			return nil
-		})
-		if err != nil {
+	// A table that ignores truncates keeps rows that the source has lost.
+	if !v.table.IgnoreTruncate {
+		if err := v.findExtras(ctx, began.Add(-visibleWithin)); err != nil {
 			return err
 		}
 	}
 	return v.Warehouse.DropRoster(ctx)
+}
+
+// findExtras reports the rows that the scan did not see. One that was committed
+// before the scan, and is unchanged after a barrier that follows it, was in the
+// source throughout or not at all.
+func (v *verifier) findExtras(ctx context.Context, before time.Time) error {
+	for _, condition := range v.Warehouse.Unenrolled(v.table, v.result.Rows+v.result.Forgotten) {
+		q := warehouse.Query{
+			Table: v.table, Fields: v.table.RecordKey(), Current: true,
+			Where: fmt.Sprintf("%s AND toUnixTimestamp64Micro(%s) < %d", condition, schema.FieldSourceTS, before.UnixMicro()),
+		}
+		// A barrier can take a minute, so it waits until there is a suspect.
+		suspects, err := v.Warehouse.Count(ctx, q)
+		if err == nil && suspects > 0 {
+			if err = v.Barrier(ctx); err == nil {
+				err = v.Warehouse.Select(ctx, q, func(key []byte) error {
+					v.report(ledger.Difference{Key: key, Kind: "extra"})
+					return nil
+				})
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (v *verifier) report(d ledger.Difference) {

@@ -1,0 +1,67 @@
+package tests
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"go.temporal.io/api/history/v1"
+	"go.temporal.io/api/temporalproto"
+	"go.temporal.io/api/workflowservice/v1"
+	sdk "go.temporal.io/sdk/worker"
+
+	"github.com/lethe-cdc/lethe/worker"
+)
+
+// TestEveryWorkflowReplays runs each workflow and replays its history. With
+// LETHE_RECORD_HISTORIES set to a name, it also saves them under that name for
+// the worker's replay test. Add to those recordings, and never replace one.
+func TestEveryWorkflowReplays(t *testing.T) {
+	t.Parallel()
+	r := newShop(t)
+	r.provision()
+	r.lethe("pause")
+	r.lethe("resume")
+	r.temporal("workflow", "execute", "--task-queue", "lethe-"+r.name, "--type", "Forget", "--input", `{"subject":"1"}`)
+	for _, command := range []string{"backfill", "compact", "verify"} {
+		r.lethe(command)
+	}
+	r.lethe("teardown", "--yes", "--drop-data")
+
+	c := r.dialTemporal()
+	list, err := c.ListWorkflow(background, &workflowservice.ListWorkflowExecutionsRequest{Query: "TaskQueue = 'lethe-" + r.name + "'"})
+	require.NoError(t, err)
+	longest := map[string]*history.History{}
+	for _, run := range list.GetExecutions() {
+		h, kind := &history.History{}, run.GetType().GetName()
+		for events := c.GetWorkflowHistory(background, run.GetExecution().GetWorkflowId(), run.GetExecution().GetRunId(), false, 0); events.HasNext(); {
+			event, err := events.Next()
+			require.NoError(t, err)
+			h.Events = append(h.Events, event)
+		}
+		replayer := sdk.NewWorkflowReplayer()
+		worker.RegisterWorkflows(replayer)
+		options := sdk.ReplayWorkflowHistoryOptions{}
+		options.OriginalExecution.ID = run.GetExecution().GetWorkflowId()
+		require.NoError(t, replayer.ReplayWorkflowHistoryWithOptions(silent{}, h, options), kind)
+		if len(h.Events) > len(longest[kind].GetEvents()) {
+			longest[kind] = h
+		}
+	}
+	require.Len(t, longest, 7)
+
+	name := os.Getenv("LETHE_RECORD_HISTORIES")
+	for kind, h := range longest {
+		if name != "" {
+			text, err := temporalproto.CustomJSONMarshalOptions{}.Marshal(h)
+			require.NoError(t, err)
+			// These name the machine.
+			text = regexp.MustCompile(`"identity":\s*"[^"]*"`).ReplaceAll(text, []byte(`"identity":"worker"`))
+			text = regexp.MustCompile(`"name":\s*"[^":]*:[0-9a-f-]{36}"`).ReplaceAll(text, []byte(`"name":"sticky"`))
+			require.NoError(t, os.WriteFile(filepath.Join("..", "worker", "testdata", strings.ToLower(kind)+"-"+name+".json"), append(text, '\n'), 0o644))
+		}
+	}
+}
