@@ -59,6 +59,14 @@ func (a *Activities) CreateTopics(ctx context.Context, in StoredPlan) (Changed, 
 
 // ActivatePlan alters ClickHouse for the plan, and puts it in force.
 func (a *Activities) ActivatePlan(ctx context.Context, in StoredPlan) (None, error) {
+	// A change may wait for the consumers of the plan before it.
+	state, err := a.Pipeline.Ledger.State(ctx)
+	if err == nil && state.PlanVersion != 0 {
+		err = a.Launcher.StartPipeline(ctx)
+	}
+	if err != nil {
+		return None{}, err
+	}
 	return None{}, a.Pipeline.Activate(ctx, in.Version)
 }
 

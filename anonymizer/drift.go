@@ -37,8 +37,10 @@ func (s *session) checkSource(ctx context.Context, fetches kgo.Fetches) error {
 		for _, stream := range s.byTopic {
 			clear(stream.unsafe)
 			for _, drift := range stream.table.Drift(catalog.Table(stream.table.Name)) {
-				if drift.Unsafe {
-					stream.unsafe[stream.fields.Index([]byte(drift.Column))] = unreadable("in the source, " + drift.String())
+				for i, c := range stream.columns {
+					if drift.Unsafe && (drift.Column == "" || drift.Column == c.SourceName) {
+						stream.unsafe[i] = unreadable("in the source, " + drift.String())
+					}
 				}
 			}
 		}

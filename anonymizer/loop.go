@@ -206,7 +206,7 @@ func (b *batch) add(s *stream, r *kgo.Record) {
 		b.counts.Skipped++
 	case result == truncated && !s.table.IgnoreTruncate:
 		// A truncate reaches one partition, and has no order against the others.
-		b.needs = append(b.needs, ledger.Need{Tables: []string{s.table.Name}, Reason: "it was truncated in the source", Epoch: &epoch, Automatic: true})
+		b.needs = append(b.needs, ledger.Need{Tables: []string{s.table.Name}, Reason: ledger.Truncated, Epoch: &epoch, Automatic: true})
 	}
 	for _, c := range b.out.records[first:] {
 		b.records = append(b.records, kgo.Record{Topic: s.table.CleanTopic, Partition: s.partitioner.Partition(c.route), Key: c.key, Value: c.value})

@@ -178,6 +178,7 @@ const (
 	Running = "RUNNING"
 	Failed  = "FAILED"
 	Stopped = "STOPPED"
+	Paused  = "PAUSED"
 	Missing = "MISSING"
 	// Unassigned is also the state of a running connector that has no task yet.
 	Unassigned = "UNASSIGNED"

@@ -11,7 +11,7 @@ type Drift struct {
 	Column string
 	// What completes a sentence about it.
 	What string
-	// Unsafe says that events now give, under the column's name, values that its
+	// Unsafe says that events now give, under the table's or column's name, values that its
 	// rule or type was not chosen for.
 	Unsafe bool
 }
@@ -28,9 +28,9 @@ func (d Drift) String() string {
 func (t *Table) Drift(source *SourceTable) (drifts []Drift) {
 	switch {
 	case source == nil:
-		return []Drift{{What: "is gone from the source"}}
+		return []Drift{{What: "is gone from the source", Unsafe: true}}
 	case source.ID != t.SourceID:
-		return []Drift{{What: "has been replaced by another of its name"}}
+		return []Drift{{What: "has been replaced by another of its name", Unsafe: true}}
 	case !slices.Equal(source.Key, t.SourceKey):
 		drifts = append(drifts, Drift{What: "has another primary key"})
 	}

@@ -32,8 +32,8 @@ func (o *operation) snapshot(scope pipeline.Scope, prepare func() error) (Snapsh
 	if err = o.finally(err, act.Settle); err != nil {
 		return summary, err
 	}
+	var cleansed activities.Tables
 	err = o.step("old values", func() (string, error) {
-		var cleansed activities.Tables
 		if err := o.call(act.Cleanse, activities.None{}, &cleansed); err != nil {
 			return "", o.finally(err, act.Settle)
 		} else if len(cleansed.Names) == 0 {
@@ -41,7 +41,8 @@ func (o *operation) snapshot(scope pipeline.Scope, prepare func() error) (Snapsh
 		}
 		return "erased from " + strings.Join(cleansed.Names, ", "), nil
 	})
-	if err != nil || summary.Epoch == 0 {
+	// Old values with no snapshot mean that an earlier run was stopped at this point.
+	if err != nil || summary.Epoch == 0 && len(cleansed.Names) == 0 {
 		return summary, err
 	}
 	// The snapshot has copied forgotten people to the raw topics, and some of their

@@ -67,7 +67,7 @@ func Diff(before, after *schema.Plan, forgotten []string) Set {
 	for i := range after.Tables {
 		t := &after.Tables[i]
 		if old := before.Table(t.Name); old == nil {
-			d.add(Change{Action: "+", Table: t.Name, Detail: describe(t), Effort: Backfill})
+			d.added(t, forgotten)
 		} else {
 			d.columns(old, t)
 			d.settings(old, t)
@@ -91,6 +91,26 @@ type differ struct {
 }
 
 func (d *differ) add(c Change) { d.set = append(d.set, c) }
+
+// added describes a table that is new to the plan. If the source has only renamed
+// it, its rules are held against those that it had.
+func (d *differ) added(t *schema.Table, forgotten []string) {
+	change := Change{Action: "+", Table: t.Name, Detail: describe(t), Effort: Backfill}
+	for i, old := range d.before.Tables {
+		if old.SourceID != t.SourceID {
+			continue
+		}
+		renamed := &differ{before: d.before, after: d.after}
+		renamed.columns(&d.before.Tables[i], t)
+		change.Detail = "renamed from " + old.Name + "; " + change.Detail
+		change.Exposes = slices.ContainsFunc(renamed.set, func(c Change) bool { return c.Exposes })
+		// The denylist knows a table by its name.
+		if slices.ContainsFunc(forgotten, func(subject string) bool { return slices.Contains(d.before.Family(subject), old.Name) }) {
+			change.Detail, change.Exposes = change.Detail+"; rows of forgotten people may come back", true
+		}
+	}
+	d.add(change)
+}
 
 func describe(t *schema.Table) string {
 	var rules []string
@@ -205,7 +225,12 @@ func (d *differ) forgotten(subject string) {
 		byTable := map[string][]string{}
 		if t := plan.Table(subject); t != nil && t.Subject {
 			for _, o := range plan.Owned(subject) {
-				byTable[o.Table.Name] = []string{"linked"}
+				// The denylist knows a row by its key alone.
+				key := "key"
+				for _, c := range o.Table.Pick(o.Table.Key) {
+					key += fmt.Sprint(" ", c.Position)
+				}
+				byTable[o.Table.Name] = []string{key}
 				for _, l := range o.Links() {
 					// By position, so that a rename is not taken for a lost link.
 					byTable[o.Table.Name] = append(byTable[o.Table.Name], fmt.Sprint(o.Table.Column(l.Column()).Position, l.Table))

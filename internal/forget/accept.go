@@ -72,8 +72,12 @@ func (s *Service) acceptReceived(ctx context.Context) error {
 		return err
 	}
 	// The plan may have changed since a request was checked.
-	var stale []ledger.Request
+	var stale, known []ledger.Request
 	requests = slices.DeleteFunc(requests, func(r ledger.Request) bool {
+		if _, _, err := s.locate(r.Identifier); err == nil && len(r.People) > 0 {
+			known = append(known, r)
+			return true
+		}
 		_, err := s.Check(r.Identifier)
 		if err != nil {
 			r.Stage, r.Reason = ledger.NoMatch, "nothing was erased: "+err.Error()
@@ -82,6 +86,9 @@ func (s *Service) acceptReceived(ctx context.Context) error {
 		return err != nil
 	})
 	if err := s.Ledger.Update(ctx, stale, nil); err != nil {
+		return err
+	}
+	if err := s.acceptKnown(ctx, known); err != nil {
 		return err
 	}
 	unmatched, err := s.decide(ctx, requests)
@@ -99,6 +106,33 @@ func (s *Service) acceptReceived(ctx context.Context) error {
 		unmatched[i].Stage, unmatched[i].Reason = ledger.NoMatch, "the identifier matches nobody, so nothing was erased"
 	}
 	return s.Ledger.Update(ctx, unmatched, nil)
+}
+
+// acceptKnown takes up the requests that came with a masked key, and need no matching.
+func (s *Service) acceptKnown(ctx context.Context, requests []ledger.Request) error {
+	people := map[string]map[string]ledger.Person{}
+	for _, r := range requests {
+		if people[r.Identifier.Table] == nil {
+			people[r.Identifier.Table] = map[string]ledger.Person{}
+		}
+		people[r.Identifier.Table][r.People[0].Key] = r.People[0]
+	}
+	evidence := map[string]map[string]Match{}
+	for table, byKey := range people {
+		err := s.unmaskKeys(ctx, table, byKey, map[string]string{})
+		if err == nil {
+			evidence[table], err = s.evidence(ctx, table, byKey)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for i := range requests {
+		r := &requests[i]
+		table, key := r.Identifier.Table, r.People[0].Key
+		r.Stage, r.People[0], r.Found = ledger.Erasing, people[table][key], ledger.Found{receipt.Source: evidence[table][key].Found[receipt.Source]}
+	}
+	return s.Ledger.Update(ctx, requests, nil)
 }
 
 // decide stores the outcome of each request that matches someone, and returns the others.

@@ -49,7 +49,7 @@ func (s *Service) withdraw(ctx context.Context, table string, person ledger.Pers
 	}
 	same := func(p ledger.Person) bool { return p.Key == person.Key }
 	for i, r := range open {
-		if r.Stage == ledger.Received {
+		if len(r.People) == 0 {
 			r.People = matches[i].People
 		}
 		if !slices.ContainsFunc(r.People, same) {

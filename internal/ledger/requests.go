@@ -110,7 +110,9 @@ const closing = `sealed = NULL, closed_at = now(), step = '', refusal = '',
 // Submission is a new request. If the same caller has used its IdempotencyKey
 // before, the earlier request stands for it.
 type Submission struct {
-	Identifier               Identifier
+	Identifier Identifier
+	// Known stands in for the identifier's value when only the masked key is left.
+	Known                    *Person
 	DeleteSource, AllMatches bool
 	RequestedBy              string
 	IdempotencyKey           string
@@ -127,6 +129,10 @@ func (l *Ledger) Submit(ctx context.Context, submissions []Submission) ([]string
 	ids := make([]string, len(submissions))
 	batch := &pgx.Batch{}
 	for i, s := range submissions {
+		request := Request{Identifier: s.Identifier}
+		if s.Known != nil {
+			request.People = []Person{*s.Known}
+		}
 		var key *string
 		var fingerprint string
 		if s.IdempotencyKey != "" {
@@ -137,7 +143,7 @@ func (l *Ledger) Submit(ctx context.Context, submissions []Submission) ([]string
 			INSERT INTO requests AS r (pipeline, id, subject_table, by_column, sealed, delete_source, all_matches, requested_by, idempotency_key, fingerprint)
 			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
 			ON CONFLICT (pipeline, idempotency_key) DO UPDATE SET id = r.id RETURNING id::text, fingerprint = $10`,
-			l.pipeline, uuid.Must(uuid.NewV7()).String(), s.Identifier.Table, s.Identifier.Column, l.seal(Request{Identifier: s.Identifier}),
+			l.pipeline, uuid.Must(uuid.NewV7()).String(), s.Identifier.Table, s.Identifier.Column, l.seal(request),
 			s.DeleteSource, s.AllMatches, s.RequestedBy, key, fingerprint,
 		).QueryRow(func(row pgx.Row) error {
 			var same bool

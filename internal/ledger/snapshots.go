@@ -58,6 +58,9 @@ const markDue = `
 		erase = s.erase OR excluded.erase
 	WHERE excluded.due_epoch >= s.epoch`
 
+// Truncated is the reason of the need that a TRUNCATE in the source gives.
+const Truncated = "it was truncated in the source"
+
 // Need is a reason to snapshot some tables again.
 type Need struct {
 	Tables []string

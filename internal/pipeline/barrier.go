@@ -2,7 +2,10 @@ package pipeline
 
 import (
 	"context"
+	"time"
 
+	"github.com/lethe-cdc/lethe/connectors"
+	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/kafka"
 	"github.com/lethe-cdc/lethe/schema"
 )
@@ -38,8 +41,21 @@ func (p *Pipeline) Barrier(ctx context.Context) error {
 
 // awaitDebezium returns once every change committed in the source before the
 // call is in the raw topics, by way of the connector of an epoch.
+// It gives up on one that stands still, so that the backfill which mends that can have its turn.
 func (p *Pipeline) awaitDebezium(ctx context.Context, stream int) error {
-	return p.Source.AwaitConfirmed(ctx, stream, func() error { return p.checkConnector(ctx, stream) })
+	name := p.Config.Name.Connector(stream)
+	return p.Source.AwaitConfirmed(ctx, stream, func(still time.Duration) error {
+		status, err := p.Connect.Status(ctx, name)
+		switch {
+		case err != nil:
+			return err
+		case status.State == connectors.Stopped || status.State == connectors.Paused:
+			return fault.New("run `lethe provision`", "connector %s is %s", name, status.State)
+		case still > max(p.Config.StallTimeout, 30*time.Second):
+			return fault.New("see `lethe status`", "connector %s has not moved its slot for %s", name, still.Round(time.Second))
+		}
+		return status.Err()
+	})
 }
 
 // checkConnector fails if the connector of an epoch has failed or is gone.

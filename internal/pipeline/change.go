@@ -136,6 +136,20 @@ func (p *Pipeline) cutOver(ctx context.Context, plan *schema.Plan, state ledger.
 	if err != nil {
 		return 0, err
 	}
+	// The events that the new plan discounts may hold deletes that ask for someone to be forgotten.
+	current, err := p.Ledger.Plan(ctx, state.PlanVersion)
+	if err != nil {
+		return 0, err
+	}
+	var asking []string
+	for _, t := range current.Tables {
+		if t.ForgetOnDelete {
+			asking = append(asking, t.RawTopic)
+		}
+	}
+	if err := p.awaitGroup(ctx, p.Config.Name.AnonymizerGroup(), asking); err != nil {
+		return 0, err
+	}
 	return p.raiseEpoch(ctx, plan)
 }
 

@@ -65,8 +65,19 @@ func (p *Pipeline) BeginSnapshot(ctx context.Context, scope Scope) (Snapshot, er
 	if err != nil {
 		return Snapshot{}, err
 	}
+	catalog, err := p.Source.Catalog(ctx)
+	if err != nil {
+		return Snapshot{}, err
+	}
 	if !streaming {
 		tables = plan.Names()
+	} else if scope.Due {
+		// A table that waits for a Provision must not hold up the others.
+		drifted := slices.DeleteFunc(slices.Clone(tables), func(name string) bool { return len(plan.Table(name).Drift(catalog.Table(name))) == 0 })
+		if err := p.Ledger.ClaimDue(ctx, drifted); err != nil {
+			return Snapshot{}, err
+		}
+		tables = slices.DeleteFunc(tables, func(name string) bool { return slices.Contains(drifted, name) })
 	}
 	if len(tables) == 0 {
 		return Snapshot{}, nil
@@ -79,7 +90,10 @@ func (p *Pipeline) BeginSnapshot(ctx context.Context, scope Scope) (Snapshot, er
 	if err := p.Ledger.ClaimDue(ctx, tables); err != nil {
 		return s, err
 	}
-	if s.Estimate, err = p.estimate(ctx, s.of(plan)); err != nil {
+	if err := p.requireTables(ctx, plan); err != nil {
+		return s, err
+	}
+	if s.Estimate, err = estimate(catalog, s.of(plan)); err != nil {
 		return s, err
 	}
 	if err := p.removeStreams(ctx, keep); err != nil {
@@ -102,12 +116,19 @@ func (p *Pipeline) BeginSnapshot(ctx context.Context, scope Scope) (Snapshot, er
 	return s, err
 }
 
-// estimate returns how many rows the tables have, and refuses one that the plan no longer fits.
-func (p *Pipeline) estimate(ctx context.Context, tables []schema.Table) (rows int64, err error) {
-	catalog, err := p.Source.Catalog(ctx)
-	if err != nil {
-		return 0, err
+// requireTables fails if a snapshot could never reach ClickHouse.
+func (p *Pipeline) requireTables(ctx context.Context, plan *schema.Plan) error {
+	layouts, err := p.Warehouse.Layouts(ctx)
+	for i, t := range plan.Tables {
+		if layout := layouts[t.Target]; err == nil && (layout == nil || !layout.Fits(&plan.Tables[i])) {
+			return fault.New("run `lethe provision`", "ClickHouse's table %s.%s is missing, or has been altered", plan.Pipeline, t.Target)
+		}
 	}
+	return err
+}
+
+// estimate returns how many rows the tables have, and refuses one that the plan no longer fits.
+func estimate(catalog schema.Catalog, tables []schema.Table) (rows int64, err error) {
 	for _, t := range tables {
 		if drifts := t.Drift(catalog.Table(t.Name)); len(drifts) > 0 {
 			return 0, fault.New("see `lethe plan`, and run `lethe provision`", "table %s cannot be backfilled: in the source, %s", t.Name, drifts[0])
@@ -247,7 +268,7 @@ func (p *Pipeline) AwaitSnapshot(ctx context.Context, s Snapshot) (SnapshotResul
 	}
 	// The notification can overtake the rows, and a restart before Connect has
 	// stored the offset would snapshot again.
-	if err := p.awaitDebezium(ctx, s.Epoch); err != nil {
+	if err := p.Source.AwaitConfirmed(ctx, s.Epoch, func(time.Duration) error { return p.checkConnector(ctx, s.Epoch) }); err != nil {
 		return result, err
 	}
 	err = listen()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/lethe-cdc/lethe/internal/denylist"
 	"github.com/lethe-cdc/lethe/internal/kafka"
 	"github.com/lethe-cdc/lethe/internal/ledger"
 	"github.com/lethe-cdc/lethe/internal/progress"
@@ -63,6 +64,13 @@ func (p *Pipeline) FinishSnapshot(ctx context.Context, s Snapshot) (result Sweep
 			continue
 		}
 		complete = append(complete, t.Name)
+		q := warehouse.Query{Table: &t, Fields: t.MarkerFields(), Current: true, Where: fmt.Sprintf("%s < %d", schema.FieldVersion, schema.EpochStart(s.Epoch))}
+		// A TRUNCATE may be the first half of a reload, and asks for nobody to be forgotten.
+		if t.ForgetOnDelete && standing[t.Name].Due != ledger.Truncated {
+			if err := p.forgetDeleted(ctx, plan, q); err != nil {
+				return result, err
+			}
+		}
 		if standing[t.Name].Erase {
 			// A marker would carry the old key, under its old mask, into the topic again.
 			deleted, err := p.eraseEpochs(ctx, &t, s.Epoch)
@@ -75,7 +83,6 @@ func (p *Pipeline) FinishSnapshot(ctx context.Context, s Snapshot) (result Sweep
 			// A row that moved while changes were being lost is still in its old partition.
 			scattered = append(scattered, t.Name)
 		}
-		q := warehouse.Query{Table: &t, Fields: t.MarkerFields(), Current: true, Where: fmt.Sprintf("%s < %d", schema.FieldVersion, schema.EpochStart(s.Epoch))}
 		if rows, err := p.Warehouse.Count(ctx, q); err != nil {
 			return result, err
 		} else if rows > 0 {
@@ -94,6 +101,26 @@ func (p *Pipeline) FinishSnapshot(ctx context.Context, s Snapshot) (result Sweep
 		}
 	}
 	return result, p.Ledger.CompleteSnapshot(ctx, complete, s.Epoch, scattered)
+}
+
+// forgetDeleted asks for the people to be forgotten whose delete no event has
+// reported: those who have stale rows, and no others.
+func (p *Pipeline) forgetDeleted(ctx context.Context, plan *schema.Plan, stale warehouse.Query) error {
+	t := stale.Table
+	key := schema.Quote(t.Key[0])
+	stale.Fields = t.Key
+	stale.Where += fmt.Sprintf(" AND %s NOT IN (SELECT %[1]s FROM %s WHERE NOT (%s))", key, schema.Quote(plan.Pipeline, t.Target), stale.Where)
+	var requests []ledger.Submission
+	err := p.Warehouse.SelectTexts(ctx, stale, func(texts []*string) {
+		requests = append(requests, ledger.Submission{
+			Identifier: ledger.Identifier{Table: t.Name}, Known: &ledger.Person{Key: *texts[0], Scheme: denylist.SchemeOf(plan, t).String()},
+			RequestedBy: "policy:forget_on_delete", IdempotencyKey: t.Name + "\x00\x00" + *texts[0],
+		})
+	})
+	if err == nil {
+		_, err = p.Ledger.Submit(ctx, requests)
+	}
+	return err
 }
 
 // sweep writes a delete marker for each stale row. Compaction keeps a key's last

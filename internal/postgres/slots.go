@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -92,8 +93,11 @@ func (s *Source) Mark(ctx context.Context) (position int64, err error) {
 
 // AwaitConfirmed returns once every change committed before the call is in
 // Kafka, and Debezium has recorded that, so that no restart sends it again.
-// It calls check between looks, to learn of a connector that never will.
-func (s *Source) AwaitConfirmed(ctx context.Context, epoch int, check func() error) error {
+// Between looks it tells check how long the slot has stood still, to learn of a
+// connector that never will.
+func (s *Source) AwaitConfirmed(ctx context.Context, epoch int, check func(still time.Duration) error) error {
+	var confirmed int64
+	moved := time.Now()
 	target, err := s.Mark(ctx)
 	if err != nil {
 		return err
@@ -115,7 +119,10 @@ func (s *Source) AwaitConfirmed(ctx context.Context, epoch int, check func() err
 		if _, err := s.Mark(ctx); err != nil {
 			return false, err
 		}
-		return false, check()
+		if slot.Confirmed != confirmed {
+			confirmed, moved = slot.Confirmed, time.Now()
+		}
+		return false, check(time.Since(moved))
 	})
 }
 

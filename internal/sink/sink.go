@@ -114,8 +114,9 @@ func (s *session) insert(ctx context.Context, fetches kgo.Fetches) (more bool, e
 		}
 		t := s.byTopic[r.Topic]
 		if err := t.block.Append(r.Value, t.required); err != nil {
+			epoch, snapshot := originOf(r.Value, state.Epoch)
 			unreadable = append(unreadable, ledger.Quarantined{
-				Table: t.table.Name, Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Epoch: epochOf(r.Value, state.Epoch), Reason: err.Error(),
+				Table: t.table.Name, Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Epoch: epoch, Snapshot: snapshot, Reason: err.Error(),
 			})
 		}
 	}
@@ -141,14 +142,15 @@ func (s *session) insert(ctx context.Context, fetches kgo.Fetches) (more bool, e
 	return true, nil
 }
 
-// epochOf returns a record's epoch, or fallback if it has none. A record from before
-// a change of type does not fit the new table, and the change's snapshot clears its entry.
-func epochOf(value []byte, fallback int) int {
+// originOf returns a record's epoch, or fallback if it has none, and whether it is a
+// snapshot's. A record from before a change of type does not fit the new table, and the change's snapshot clears its entry.
+func originOf(value []byte, fallback int) (epoch int, snapshot bool) {
 	var r struct {
 		Version *uint64 `json:"_version"`
+		Op      string  `json:"_op"`
 	}
 	if json.Unmarshal(value, &r) != nil || r.Version == nil {
-		return fallback
+		return fallback, false
 	}
-	return min(fallback, schema.EpochOf(*r.Version))
+	return min(fallback, schema.EpochOf(*r.Version)), r.Op == "r"
 }

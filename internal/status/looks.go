@@ -78,8 +78,8 @@ func (r *reader) connector(ctx context.Context, found *Findings) error {
 func (r *reader) clickHouse(ctx context.Context, found *Findings) error {
 	layouts, err := r.Warehouse.Layouts(ctx)
 	for i, t := range r.plan.Tables {
-		if layout := layouts[t.Target]; err == nil && !r.loading() && (layout == nil || !layout.Fits(&r.plan.Tables[i])) {
-			found.add(SchemaChanged, provision, "ClickHouse's table %s.%s is missing, or has been altered", r.plan.Pipeline, t.Target)
+		if layout := layouts[t.Target]; err == nil && !r.loading() && (layout == nil || layouts[t.View()] == nil || !layout.Fits(&r.plan.Tables[i])) {
+			found.add(SchemaChanged, provision, "ClickHouse's table %s.%s or its view is missing, or has been altered", r.plan.Pipeline, t.Target)
 		}
 	}
 	return err
