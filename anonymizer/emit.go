@@ -133,6 +133,10 @@ func (m *masker) appendField(dst []byte, c *column, raw []byte) ([]byte, error) 
 		dst = append(dst, raw...)
 	case unavailable(raw):
 		return nil, unreadable(fmt.Sprintf("column %q holds a TOAST placeholder, so the table lacks REPLICA IDENTITY FULL", c.Name))
+	case m.blursKey(c, raw):
+		return nil, unreadable(fmt.Sprintf("the key column %q holds NaN, or a date outside the years 1 to 9999", c.Name))
+	case c.Source.Array && nested(raw):
+		return nil, unreadable(fmt.Sprintf("column %q holds an array of several dimensions", c.Name))
 	case c.Source.Kind == untyped && c.mask == nil:
 		dst = append(dst, raw...)
 	case c.Source.Array || c.Source.Kind == untyped && raw[0] == '[':
@@ -183,8 +187,11 @@ func (m *masker) storedText(c *column, raw []byte) ([]byte, bool) {
 	return text, ok
 }
 
-// maskValue is storedText, which also says whether the rule kept the value.
+// maskValue is storedText, which also says whether the value is kept, and not made NULL.
 func (m *masker) maskValue(c *column, raw []byte) (text []byte, kept, ok bool) {
+	if notANumber(c.Source.Kind, raw) {
+		return nil, false, true
+	}
 	if text, ok = m.text(c.sourceType(raw), raw); !ok || c.mask == nil {
 		return text, true, ok
 	}

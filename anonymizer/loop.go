@@ -200,6 +200,9 @@ func (b *batch) add(s *stream, r *kgo.Record) {
 		})
 	case result == masked:
 		b.counts.Records++
+		if s.converts() {
+			b.counts.Converted++
+		}
 	case result == suppressed:
 		b.counts.Suppressed++
 	case result == skipped:

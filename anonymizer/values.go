@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"math"
+	"regexp"
 	"strconv"
 	"time"
 
@@ -36,7 +37,7 @@ func (c *column) sourceType(raw []byte) schema.Type {
 	if c.Source.Kind != untyped || c.Rule.Name != dateRule || !fitsInteger(raw, 64) {
 		return c.Source
 	}
-	if _, ok := dateMicros(raw); ok {
+	if micros, ok := dateMicros(raw); ok && !outOfRange(micros) {
 		return schema.Type{Kind: schema.Date}
 	}
 	return schema.Type{Kind: schema.Timestamp}
@@ -44,11 +45,14 @@ func (c *column) sourceType(raw []byte) schema.Type {
 
 // text returns the text of a value that is not NULL, given in the encoding of
 // Lethe's connector config. It reports false if raw is not a value of the
-// type, or is one that ClickHouse would store wrongly. The result is good
-// until the next call.
+// type, or is a decimal that does not fit it. The result is good until the
+// next call.
 func (m *masker) text(t schema.Type, raw []byte) ([]byte, bool) {
 	quoted := raw[0] == '"'
 	text := record.Text(&m.unescaped, raw)
+	if t.Form != "" {
+		return m.respell(t, text, quoted)
+	}
 	ok := false
 	switch t.Kind {
 	case schema.Text, schema.Literal, schema.JSON, schema.Numeric:
@@ -82,12 +86,12 @@ func (m *masker) text(t schema.Type, raw []byte) ([]byte, bool) {
 	case schema.Date:
 		var micros int64
 		if micros, ok = dateMicros(raw); ok {
-			m.converted = record.AppendDate(m.converted[:0], time.UnixMicro(micros).UTC())
+			m.converted = record.AppendDate(m.converted[:0], time.UnixMicro(clamp(micros)).UTC())
 		}
 	case schema.Timestamp, schema.TimestampTZ:
 		var micros int64
 		if micros, ok = timestampMicros(text, quoted); ok {
-			m.converted = record.AppendTimestamp(m.converted[:0], micros)
+			m.converted = record.AppendTimestamp(m.converted[:0], clamp(micros))
 		}
 	}
 	return m.converted, ok
@@ -98,42 +102,49 @@ func fitsInteger(raw []byte, bits int) bool {
 	return err == nil
 }
 
-// dateMicros and timestampMicros turn infinity into the last or first instant
-// that ClickHouse holds, which sorts the same way.
+// clamp turns an instant outside the years 1 to 9999 into the first or last
+// one in them, which sorts the same way.
+func clamp(micros int64) int64 { return min(max(micros, minMicros), maxMicros) }
+
+// outOfRange reports whether an instant is finite, and outside the years 1 to 9999.
+func outOfRange(micros int64) bool {
+	return micros != clamp(micros) && micros != infiniteMicros && micros != negativeInfiniteMicros
+}
+
+// dateMicros and timestampMicros are exact within the years 1 to 9999. Beyond
+// them they keep only the side, and whether the value is infinite.
 func dateMicros(raw []byte) (int64, bool) {
 	days, err := strconv.ParseInt(string(raw), 10, 32)
 	switch days {
 	case infiniteDays:
-		return maxMicros, true
+		return infiniteMicros, true
 	case negativeInfiniteDays:
-		return minMicros, true
+		return negativeInfiniteMicros, true
 	}
-	return days * record.MicrosPerDay, err == nil && minMicros/record.MicrosPerDay <= days && days < (maxMicros+1)/record.MicrosPerDay
+	return min(max(days, minMicros/record.MicrosPerDay-1), maxMicros/record.MicrosPerDay+1) * record.MicrosPerDay, err == nil
 }
 
 func timestampMicros(text []byte, quoted bool) (int64, bool) {
-	var micros int64
-	var err error
 	switch {
 	case !quoted:
-		micros, err = strconv.ParseInt(string(text), 10, 64)
+		micros, err := strconv.ParseInt(string(text), 10, 64)
+		return micros, err == nil
 	case string(text) == "infinity":
-		micros = infiniteMicros
+		return infiniteMicros, true
 	case string(text) == "-infinity":
-		micros = negativeInfiniteMicros
-	default:
-		var t time.Time
-		err = t.UnmarshalText(text)
-		micros = t.UnixMicro()
+		return negativeInfiniteMicros, true
+	case bytes.HasPrefix(text, []byte("+")):
+		return maxMicros + 1, signedYear.Match(text)
+	case bytes.HasPrefix(text, []byte("-")):
+		return minMicros - 1, signedYear.Match(text)
 	}
-	switch micros {
-	case infiniteMicros:
-		return maxMicros, true
-	case negativeInfiniteMicros:
-		return minMicros, true
-	}
-	return micros, err == nil && minMicros <= micros && micros <= maxMicros
+	var t time.Time
+	err := t.UnmarshalText(text)
+	return t.UnixMicro(), err == nil
 }
+
+// signedYear matches ISO 8601's form for the years that RFC 3339 lacks.
+var signedYear = regexp.MustCompile(`^[+-]\d{4,}-\d\d-\d\dT[\d:.]+Z$`)
 
 const placeholder = "__debezium_unavailable_value"
 

@@ -3,6 +3,7 @@ package connectors
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -105,8 +106,19 @@ func Postgres(login Login, capture Capture) Config {
 	if len(dropped) > 0 {
 		config["column.exclude.list"] = strings.Join(dropped, ",")
 	}
+	if needsUnknownTypes(capture.Tables) {
+		config["include.unknown.datatypes"] = "true"
+	}
 	maps.Copy(config, login.config())
 	return config
+}
+
+// needsUnknownTypes reports whether a kept column has a type that Debezium does
+// not know. Unless one does, a new column of such a type cannot trouble the connector.
+func needsUnknownTypes(tables []schema.Table) bool {
+	return slices.ContainsFunc(tables, func(t schema.Table) bool {
+		return slices.ContainsFunc(t.Kept(), func(c schema.Column) bool { return c.Source.Form.Opaque() })
+	})
 }
 
 // pattern returns a Java regular expression that matches exactly one qualified

@@ -5,7 +5,7 @@ import "fmt"
 // Kind is a type as Lethe carries it, whichever source it came from.
 type Kind string
 
-// The kinds. docs/policy.md gives the form of each in a clean record.
+// The kinds. docs/types.md gives the form of each in a clean record.
 const (
 	Bool    Kind = "bool"
 	Int16   Kind = "int16"
@@ -21,7 +21,7 @@ const (
 	Numeric Kind = "numeric"
 	Text    Kind = "text"
 	// Literal is a value with no ClickHouse type, such as a network address or
-	// a range. It travels in the text form that Debezium gives it.
+	// a range. It travels as text.
 	Literal     Kind = "literal"
 	JSON        Kind = "json"
 	Bytes       Kind = "bytes"
@@ -32,9 +32,39 @@ const (
 	TimestampTZ Kind = "timestamptz"
 )
 
+// Form says how the source's events spell a value, where that is not the text
+// that Lethe stores.
+type Form string
+
+// The forms.
+const (
+	// Bits is a string of Precision bits, as little-endian bytes in base64.
+	Bits Form = "bits"
+	// Opaque is the text in base64, which is how Debezium sends a type that it does not know.
+	Opaque Form = "opaque"
+	// Zoned is a text whose instants are in the time zone of the connector's JVM.
+	Zoned       Form = "zoned"
+	OpaqueZoned Form = "opaque zoned"
+	// Whole is a whole number, followed by a fraction of zeros.
+	Whole Form = "whole"
+	// Pairs is a JSON object of strings, in no fixed order.
+	Pairs Form = "pairs"
+	// Each shape is a JSON object of its own.
+	Point   Form = "point"
+	Line    Form = "line"
+	Segment Form = "segment"
+	Box     Form = "box"
+	Circle  Form = "circle"
+	Path    Form = "path"
+)
+
+// Opaque reports whether Debezium leaves the column out unless it is asked for unknown types.
+func (f Form) Opaque() bool { return f == Opaque || f == OpaqueZoned }
+
 // Type is a column's type. Its Kind is empty if Lethe cannot carry it.
 type Type struct {
 	Kind      Kind `json:"kind,omitempty"`
+	Form      Form `json:"form,omitempty"`
 	Precision int  `json:"precision,omitempty"`
 	Scale     int  `json:"scale,omitempty"`
 	// Padded is the length to which the source fills a text with spaces, or 0.

@@ -109,6 +109,8 @@ type Member struct {
 	Skipped     int64 `json:"skipped"`
 	Quarantined int64 `json:"quarantined"`
 	Suppressed  int64 `json:"suppressed"`
+	// Converted counts those of Records with a value that ClickHouse cannot hold as it is.
+	Converted int64 `json:"converted"`
 }
 
 // Supervision reads the Pipeline workflow's heartbeats. It needs no worker.
@@ -125,6 +127,7 @@ func (s *Starter) Supervision(ctx context.Context) (Supervision, error) {
 			Alive:     a.running && time.Since(a.heartbeat) < 10*time.Second && !a.heartbeat.Before(pending.GetLastStartedTime().AsTime()),
 			Heartbeat: a.heartbeat, Failure: a.failure, Offsets: a.report.Offsets,
 			Records: a.report.Records, Skipped: a.report.Skipped, Quarantined: a.report.Quarantined, Suppressed: a.report.Suppressed,
+			Converted: a.report.Converted,
 		})
 	}
 	slices.SortFunc(supervision.Members, func(a, b Member) int { return strings.Compare(a.Name, b.Name) })

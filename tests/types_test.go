@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
@@ -39,16 +40,69 @@ var typeCases = []struct {
 	{"ints", "bigint[]", "Array(Nullable(Int64))", [3][2]string{{"{1,NULL,9007199254740993}", "[1,NULL,9007199254740993]"}, {"{}", "[]"}, {"{-1}", "[-1]"}}},
 	{"texts", "text[]", "Array(Nullable(String))", [3][2]string{{`{a,NULL,"b c"}`, "['a',NULL,'b c']"}, {"{}", "[]"}, {`{""}`, "['']"}}},
 	{"decimals", "numeric(5,2)[]", "Array(Nullable(Decimal(5, 2)))", [3][2]string{{"{1.25,NULL}", "[1.25,NULL]"}, {"{}", "[]"}, {"{-0.01}", "[-0.01]"}}},
+	{"oid", "oid", "Int64", [3][2]string{{"4294967295"}, {"0"}, {"1"}}},
+	{"hundreds", "numeric(3,-2)", "String", [3][2]string{{"1200"}, {"-99900"}, {"0"}}},
+	{"tiny", "numeric(2,5)", "String", [3][2]string{{"0.00012"}, {"-0.00099"}, {"0.00000"}}},
+	{"nan", "numeric(5,2)", "Decimal(5, 2)", [3][2]string{{"NaN", null}, {"1.00"}, {"-1.00"}}},
+	{"money", "money", "Decimal(19, 2)", [3][2]string{{"1234.56"}, {"-92233720368547758.08"}, {"92233720368547758.07"}}},
+	{"far", "date", "Date32", [3][2]string{{"0044-03-15 BC", "0001-01-01"}, {"5874897-12-31", "9999-12-31"}, {"1582-10-10"}}},
+	{"remote", "timestamp", "DateTime64(6, 'UTC')", [3][2]string{{"0044-03-15 BC", "0001-01-01 00:00:00.000000"}, {"294276-12-31", "9999-12-31 23:59:59.999999"}, {"1582-10-10 00:00:00.000000"}}},
+	{"remotetz", "timestamptz", "DateTime64(6, 'UTC')", [3][2]string{{"0044-03-15 BC", "0001-01-01 00:00:00.000000"}, {"10000-01-02", "9999-12-31 23:59:59.999999"}, {"0001-06-01 BC", "0001-01-01 00:00:00.000000"}}},
+	{"midnight", "time", "String", [3][2]string{{"24:00:00.000000"}, {"00:00:00.000001"}, {"23:59:59.999999"}}},
+	{"padded", "char(3)", "String", [3][2]string{{"a", "a  "}, {"", "   "}, {"abc"}}},
+	{"name", "name", "String", [3][2]string{{"abc"}, {""}, {"é"}}},
+	{"char", `"char"`, "String", [3][2]string{{"a"}, {""}, {"7"}}},
+	{"citext", "citext", "String", [3][2]string{{"Ab"}, {""}, {"É"}}},
+	{"xml", "xml", "String", [3][2]string{{"<a>b</a>"}, {"text"}, {`<a  b="é"/>`}}},
+	{"ltree", "ltree", "String", [3][2]string{{"a.b"}, {""}, {"Top"}}},
+	{"isbn", "isbn", "String", [3][2]string{{"0-393-04002-X"}, {"978-0-393-04002-9", "0-393-04002-X"}, {"0-901690-54-6"}}},
+	{"words", "tsvector", "String", [3][2]string{{"'a':1A 'b c':2 'it''s'"}, {""}, {"'é'"}}},
+	{"query", "tsquery", "String", [3][2]string{{"'a' & !'é'"}, {""}, {"'a':*"}}},
+	{"jsonpath", "jsonpath", "String", [3][2]string{{`$."a"`}, {"$[*]"}, {`$."é"[0]`}}},
+	{"lsn", "pg_lsn", "String", [3][2]string{{"16/B374D848"}, {"0/0"}, {"FFFFFFFF/FFFFFFFF"}}},
+	{"bit", "bit(1)", "String", [3][2]string{{"1"}, {"0"}, {"1"}}},
+	{"flag", "flag", "String", [3][2]string{{"1"}, {"0"}, {"1"}}},
+	{"bits", "bit(12)", "String", [3][2]string{{"000000000101"}, {"100010000000"}, {"000000000000"}}},
+	{"wide", "bit(72)", "String", [3][2]string{{strings.Repeat("1", 72)}, {strings.Repeat("0", 71) + "1"}, {"1" + strings.Repeat("0", 71)}}},
+	{"hstore", "hstore", "String", [3][2]string{{`b=>1, zz=>NULL, "q\"x"=>"é\\", aa=>""`, `{"aa":"","b":"1","q\"x":"é\\","zz":null}`}, {"", "{}"}, {`a=>"NULL", "=>"=>", "`, `{"=>":", ","a":"NULL"}`}}},
+	{"mac", "macaddr8", "String", [3][2]string{{"08:00:2b:01:02:03:04:05"}, {"00:00:00:00:00:00:00:00"}, {"ff:ff:ff:ff:ff:ff:ff:ff"}}},
+	{"days", "daterange", "String", [3][2]string{{"[2024-01-02,2024-02-03)"}, {"empty"}, {"[2024-01-02,infinity)"}}},
+	{"during", "tstzrange", "String", [3][2]string{{"[2024-01-02 03:04:05.12+02,infinity)", `["2024-01-02 01:04:05.12+00",infinity)`}, {"empty"}, {`("0044-03-15 00:00:00+00 BC","12000-01-01 23:00:00+00"]`}}},
+	{"ranges", "int4multirange", "String", [3][2]string{{"{[1,3),[5,7)}"}, {"{}"}, {"{(,)}"}}},
+	{"amounts", "nummultirange", "String", [3][2]string{{"{[1.50,3)}"}, {"{}"}, {"{(,0]}"}}},
+	{"seasons", "datemultirange", "String", [3][2]string{{"{[2024-01-02,2024-02-03)}"}, {"{}"}, {"{(,)}"}}},
+	{"shifts", "tstzmultirange", "String", [3][2]string{{`{["1800-01-02 03:04:05+00","2024-01-02 23:04:05.000001+00")}`}, {"{}"}, {"{(,)}"}}},
+	{"point", "point", "String", [3][2]string{{"(0.30000000000000004,1e+300)"}, {"(NaN,-Infinity)"}, {"(-0,123456789012345)"}}},
+	{"line", "line", "String", [3][2]string{{"{1,2,3}"}, {"{0,-1,1e-05}"}, {"{NaN,1,Infinity}"}}},
+	{"lseg", "lseg", "String", [3][2]string{{"[(3,4),(1,2)]"}, {"[(0,0),(0,0)]"}, {"[(NaN,1e+15),(0.0001,Infinity)]"}}},
+	{"box", "box", "String", [3][2]string{{"(3,4.5),(1,2)"}, {"(0,0),(0,0)"}, {"(Infinity,1),(-1,-Infinity)"}}},
+	{"circle", "circle", "String", [3][2]string{{"<(1,2),3>"}, {"<(0,0),0>"}, {"<(-0.1,NaN),Infinity>"}}},
+	{"path", "path", "String", [3][2]string{{"[(1,2)]"}, {"((1,2),(3,4),(5,0))"}, {"((1,2),(3,4),(1,2))"}}},
+	{"list", "list", "Array(Nullable(Int32))", [3][2]string{{"{1,NULL}", "[1,NULL]"}, {"{}", "[]"}, {"[0:1]={1,2}", "[1,2]"}}},
+	{"reals", "real[]", "Array(Nullable(Float32))", [3][2]string{{"{0.1,NULL}", "[0.1,NULL]"}, {"{}", "[]"}, {"{NaN,Infinity}", "[nan,inf]"}}},
+	{"dates", "date[]", "Array(Nullable(Date32))", [3][2]string{{"{2024-01-02,NULL}", "['2024-01-02',NULL]"}, {"{infinity,-infinity,0044-03-15 BC}", "['9999-12-31','0001-01-01','0001-01-01']"}, {"{1500-03-01,1582-10-10}", "['1500-03-01','1582-10-10']"}}},
+	{"times", "time[]", "Array(Nullable(String))", [3][2]string{{"{01:02:03.456789,NULL}", "['01:02:03.456789',NULL]"}, {"{}", "[]"}, {"{24:00}", "['24:00:00.000000']"}}},
+	{"stamps", "timestamp[]", "Array(Nullable(DateTime64(6, 'UTC')))", [3][2]string{{"{1969-12-31 23:59:59.999999,NULL}", "['1969-12-31 23:59:59.999999',NULL]"}, {"{1582-10-10}", "['1582-10-10 00:00:00.000000']"}, {"{infinity}", "['9999-12-31 23:59:59.999999']"}}},
+	{"instants", "timestamptz[]", "Array(Nullable(DateTime64(6, 'UTC')))", [3][2]string{{"{2024-01-02 03:04:05.123456+02,NULL}", "['2024-01-02 01:04:05.123456',NULL]"}, {"{1582-10-10 00:00+00}", "['1582-10-10 00:00:00.000000']"}, {"{-infinity}", "['0001-01-01 00:00:00.000000']"}}},
+	{"jsons", "jsonb[]", "Array(Nullable(String))", [3][2]string{{`{"{\"a\": 1}",NULL}`, `['{"a": 1}',NULL]`}, {"{}", "[]"}, {`{"null"}`, "['null']"}}},
+	{"blobs", "bytea[]", "Array(Nullable(String))", [3][2]string{{"{abc,NULL}", "['abc',NULL]"}, {"{}", "[]"}, {`{""}`, "['']"}}},
+	{"inets", "inet[]", "Array(Nullable(String))", [3][2]string{{"{192.0.2.1,NULL}", "['192.0.2.1',NULL]"}, {"{}", "[]"}, {"{10.0.0.0/8}", "['10.0.0.0/8']"}}},
+	{"spans", "numrange[]", "Array(Nullable(String))", [3][2]string{{`{"[1.50,2)",NULL}`, "['[1.50,2)',NULL]"}, {"{}", "[]"}, {"{empty}", "['empty']"}}},
+	{"stays", "tstzrange[]", "Array(Nullable(String))", [3][2]string{{`{"[2024-01-02 03:00+02,)",NULL}`, `['["2024-01-02 01:00:00+00",)',NULL]`}, {"{}", "[]"}, {"{empty}", "['empty']"}}},
 	{"Odd `name\\ (x, ?)", "int", "Int32", [3][2]string{{"1"}, {"2"}, {"3"}}},
 }
 
 func TestTypesArriveNativeAndExactFromSnapshotAndStream(t *testing.T) {
 	t.Parallel()
-	ddl := `CREATE TYPE mood AS ENUM ('sad', 'glad'); CREATE DOMAIN price AS numeric(6,2); CREATE TABLE kinds (id int PRIMARY KEY`
+	ddl := `CREATE EXTENSION citext; CREATE EXTENSION hstore; CREATE EXTENSION isn; CREATE EXTENSION ltree;
+		CREATE TYPE mood AS ENUM ('sad', 'glad'); CREATE DOMAIN price AS numeric(6,2); CREATE DOMAIN flag AS bit(1); CREATE DOMAIN list AS int[];
+		CREATE TABLE kinds (id int PRIMARY KEY`
 	for _, c := range typeCases {
 		ddl += `, "` + c.column + `" ` + c.source
 	}
 	r := newRig(t, ddl+")", "salt: s\ntables:\n  kinds:\n")
+	// Lethe's own sessions get these, and Debezium's get their driver's.
+	r.sql(`ALTER DATABASE ` + r.name + ` SET TimeZone = 'Asia/Kolkata'; ALTER DATABASE ` + r.name + ` SET DateStyle = 'German'`)
 	insert := func(firstID string) {
 		for i, last := range []string{"1", "2", "3"} {
 			values := firstID + last
@@ -63,8 +117,6 @@ func TestTypesArriveNativeAndExactFromSnapshotAndStream(t *testing.T) {
 	r.provision()
 	insert("2")
 	r.awaitClickHouse(`SELECT count() FROM DB.kinds_current`, "8")
-
-	r.verifies()
 
 	for _, c := range typeCases {
 		stored, whenNull := "Nullable("+c.stored+")", null
@@ -83,6 +135,7 @@ func TestTypesArriveNativeAndExactFromSnapshotAndStream(t *testing.T) {
 		}
 		column := "`" + strings.NewReplacer("`", "``", `\`, `\\`).Replace(c.column) + "`"
 		require.Equal(t, stored, r.ch(`SELECT DISTINCT toTypeName(`+column+`) FROM DB.kinds_current`), c.column)
-		require.Equal(t, strings.Join(want, "\n"), r.ch(`SELECT id, `+column+` FROM DB.kinds_current`), c.column)
+		assert.Equal(t, strings.Join(want, "\n"), r.ch(`SELECT id, `+column+` FROM DB.kinds_current`), c.column)
 	}
+	r.verifies()
 }

@@ -103,14 +103,14 @@ func (a *app) printStatus(r *status.Report) {
 }
 
 func (a *app) printMembers(members []starter.Member) {
-	rows := []string{"ACTIVITY\tWORKER\tHEARTBEAT\tRECORDS\tSKIPPED\tSUPPRESSED"}
+	rows := []string{"ACTIVITY\tWORKER\tHEARTBEAT\tRECORDS\tCONVERTED\tSKIPPED\tSUPPRESSED"}
 	offsets := []string{"ACTIVITY\tTOPIC\tCOMMITTED (PARTITION:OFFSET)"}
 	for _, m := range members {
 		heartbeat := "never"
 		if !m.Heartbeat.IsZero() {
 			heartbeat = time.Since(m.Heartbeat).Round(time.Second).String() + " ago"
 		}
-		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%d\t%d\t%d", m.Name, m.Worker, heartbeat, m.Records, m.Skipped, m.Suppressed))
+		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%d\t%d\t%d\t%d", m.Name, m.Worker, heartbeat, m.Records, m.Converted, m.Skipped, m.Suppressed))
 		for _, topic := range slices.Sorted(maps.Keys(m.Offsets)) {
 			var cells []string
 			for _, partition := range slices.Sorted(maps.Keys(m.Offsets[topic])) {

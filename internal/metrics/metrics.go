@@ -16,7 +16,7 @@ const (
 
 // Records counts what this worker's consumers have committed.
 var Records = prometheus.NewCounterVec(prometheus.CounterOpts{
-	Name: "lethe_records_total", Help: "Records that this worker has committed, by stage and outcome.",
+	Name: "lethe_records_total", Help: "Records that this worker has committed, by stage and outcome. The converted are among the written.",
 }, []string{"stage", "outcome"})
 
 // Count adds a committed batch.
@@ -25,4 +25,5 @@ func Count(stage string, batch progress.Counts) {
 	Records.WithLabelValues(stage, "quarantined").Add(float64(batch.Quarantined))
 	Records.WithLabelValues(stage, "skipped").Add(float64(batch.Skipped))
 	Records.WithLabelValues(stage, "suppressed").Add(float64(batch.Suppressed))
+	Records.WithLabelValues(stage, "converted").Add(float64(batch.Converted))
 }

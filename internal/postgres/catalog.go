@@ -23,6 +23,8 @@ type catalogRow struct {
 	Base       string
 	Modifier   int
 	Dimensions int
+	// Dollars says that lc_monetary spells money in the one way that Debezium reads rightly.
+	Dollars bool
 }
 
 const catalogQuery = `
@@ -41,13 +43,14 @@ const catalogQuery = `
 			WHEN coalesce(e.typtype, t.typtype) IN ('c', 'd') THEN ''
 			ELSE coalesce(e.typname, t.typname) END,
 		greatest(atttypmod, b.modifier),
-		CASE WHEN e.oid IS NULL THEN 0 ELSE greatest(attndims, 1) END
+		CASE WHEN e.oid IS NULL THEN 0 ELSE greatest(attndims, 1) END,
+		(-1234.56)::money::text = '-$1,234.56'
 	FROM pg_class c
 	JOIN pg_namespace n ON n.oid = relnamespace
 	JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped
 	JOIN bases b ON b.oid = atttypid
 	JOIN pg_type t ON t.oid = b.base
-	LEFT JOIN pg_type e ON e.oid = t.typelem AND t.typcategory = 'A'
+	LEFT JOIN pg_type e ON e.oid = t.typelem AND e.typarray = t.oid
 	WHERE relkind IN ('r', 'p') AND NOT relispartition AND relpersistence = 'p'
 		AND nspname NOT IN ('pg_catalog', 'information_schema')
 	ORDER BY nspname, relname, attnum`
@@ -92,18 +95,54 @@ var kinds = map[string]schema.Kind{
 	"inet": schema.Literal, "cidr": schema.Literal, "macaddr": schema.Literal, "macaddr8": schema.Literal,
 	"interval": schema.Literal, "xml": schema.Literal, "int4range": schema.Literal, "int8range": schema.Literal,
 	"numrange": schema.Literal, "daterange": schema.Literal, "tsrange": schema.Literal,
+	"name": schema.Text, "char": schema.Text, "ltree": schema.Text, "tsvector": schema.Text, "isbn": schema.Literal,
 }
 
-// elements lists the types whose arrays it carries too.
-var elements = []string{"bool", "int2", "int4", "int8", "float4", "float8", "numeric", "text", "varchar", "bpchar", "uuid"}
+// respelled lists the types that it carries exactly, in a form that Lethe must undo.
+var respelled = map[string]schema.Type{
+	"bit":            {Kind: schema.Literal, Form: schema.Bits},
+	"hstore":         {Kind: schema.JSON, Form: schema.Pairs},
+	"tsquery":        {Kind: schema.Text, Form: schema.Opaque},
+	"jsonpath":       {Kind: schema.Text, Form: schema.Opaque},
+	"pg_lsn":         {Kind: schema.Literal, Form: schema.Opaque},
+	"int4multirange": {Kind: schema.Literal, Form: schema.Opaque},
+	"int8multirange": {Kind: schema.Literal, Form: schema.Opaque},
+	"nummultirange":  {Kind: schema.Literal, Form: schema.Opaque},
+	"datemultirange": {Kind: schema.Literal, Form: schema.Opaque},
+	"tsmultirange":   {Kind: schema.Literal, Form: schema.Opaque},
+	"tstzmultirange": {Kind: schema.Literal, Form: schema.OpaqueZoned},
+	"tstzrange":      {Kind: schema.Literal, Form: schema.Zoned},
+	"point":          {Kind: schema.Literal, Form: schema.Point},
+	"line":           {Kind: schema.Literal, Form: schema.Line},
+	"lseg":           {Kind: schema.Literal, Form: schema.Segment},
+	"box":            {Kind: schema.Literal, Form: schema.Box},
+	"circle":         {Kind: schema.Literal, Form: schema.Circle},
+	"path":           {Kind: schema.Literal, Form: schema.Path},
+}
+
+// elements lists the types whose arrays it carries too. Enums and domains are
+// not among them, since one NULL element stops the connector.
+var elements = []string{
+	"bool", "int2", "int4", "int8", "oid", "float4", "float8", "numeric", "text", "varchar", "bpchar", "citext", "uuid",
+	"json", "jsonb", "bytea", "date", "time", "timestamp", "timestamptz", "inet", "cidr", "macaddr", "macaddr8",
+	"int4range", "int8range", "numrange", "daterange", "tsrange", "tstzrange",
+}
 
 const maxDecimalPrecision = 76
 
 func (r catalogRow) carried() schema.Type {
-	t := schema.Type{Kind: kinds[r.Base], Array: r.Dimensions > 0, Nullable: !r.NotNull}
-	if r.Dimensions > 1 || t.Array && !slices.Contains(elements, r.Base) {
-		t.Kind = ""
+	t, ok := respelled[r.Base]
+	switch {
+	case r.Dimensions > 1 || r.Dimensions == 1 && !slices.Contains(elements, r.Base), r.Base == "bit" && r.Modifier < 1:
+		t = schema.Type{}
+	case r.Base == "bit":
+		t.Precision = r.Modifier
+	case r.Base == "money" && r.Dollars:
+		t = schema.Type{Kind: schema.Decimal, Precision: 19, Scale: 2}
+	case !ok:
+		t.Kind = kinds[r.Base]
 	}
+	t.Array, t.Nullable = r.Dimensions > 0, !r.NotNull
 	if r.Base == "bpchar" && r.Modifier >= 4 {
 		t.Padded = r.Modifier - 4
 	}
@@ -112,6 +151,8 @@ func (r catalogRow) carried() schema.Type {
 		precision, scale := (r.Modifier-4)>>16, (r.Modifier-4)&0x7ff
 		if precision <= maxDecimalPrecision && scale <= precision {
 			t.Kind, t.Precision, t.Scale = schema.Decimal, precision, scale
+		} else if scale&0x400 != 0 {
+			t.Form = schema.Whole
 		}
 	}
 	return t

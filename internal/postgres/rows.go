@@ -51,12 +51,24 @@ func (s *Source) Rows(t *schema.Table, described *schema.SourceTable) *RowReader
 	return r
 }
 
-// asDebezium returns SQL for a column's value such that its JSON is Debezium's encoding.
+// asDebezium returns SQL for a column's value such that its JSON is Debezium's
+// encoding, or for bits and shapes Postgres's text, which the masker takes too.
+// Bits come after a #, so as not to pass for base64.
+// An array of several dimensions comes flat, and so differs from what was stored.
 func asDebezium(value string, c *schema.SourceColumn) string {
 	if c.Type.Array {
 		element := *c
 		element.Type.Array = false
 		return "CASE WHEN " + value + " IS NOT NULL THEN ARRAY(SELECT " + asDebezium("e", &element) + " FROM unnest(" + value + ") e) END"
+	}
+	switch form := c.Type.Form; {
+	case form.Opaque():
+		return asBase64("convert_to(" + asText(value) + ", 'UTF8')")
+	case form == schema.Pairs:
+		// The extension's cast serves wherever its functions are installed.
+		return value + "::json::text"
+	case form == schema.Bits:
+		return "'#' || " + asText(value)
 	}
 	template := "%s"
 	switch c.Type.Kind {
@@ -66,13 +78,15 @@ func asDebezium(value string, c *schema.SourceColumn) string {
 	case schema.Decimal, schema.Numeric:
 		template = `CASE %[1]s::numeric::text WHEN 'NaN' THEN 'NAN' WHEN 'Infinity' THEN 'POSITIVE_INFINITY' WHEN '-Infinity' THEN 'NEGATIVE_INFINITY' ELSE %[1]s::numeric::text END`
 	case schema.Bytes:
-		template = `replace(encode(%s, 'base64'), E'\n', '')`
+		return asBase64(value)
 	case schema.Date:
 		template = `CASE %[1]s WHEN 'infinity' THEN 2146033979 WHEN '-infinity' THEN -2147472691 ELSE %[1]s - date '1970-01-01' END`
 	case schema.Time:
 		template = `trunc(extract(epoch FROM %s) * 1000000)`
 	case schema.Timestamp, schema.TimestampTZ:
-		template = `CASE %[1]s WHEN 'infinity' THEN 9223372036854775807 WHEN '-infinity' THEN -9223372036854775808 ELSE trunc(extract(epoch FROM %[1]s) * 1000000) END`
+		// Like infinity, the last few thousand years have more microseconds than 64 bits hold.
+		template = `CASE WHEN %[1]s > '294247-01-01' THEN 9223372036854775807 WHEN %[1]s = '-infinity' THEN -9223372036854775808
+			ELSE trunc(extract(epoch FROM %[1]s) * 1000000) END`
 	default:
 		if c.Base != "interval" {
 			return asText(value)
@@ -82,6 +96,8 @@ func asDebezium(value string, c *schema.SourceColumn) string {
 	}
 	return fmt.Sprintf(template, value)
 }
+
+func asBase64(value string) string { return `replace(encode(` + value + `, 'base64'), E'\n', '')` }
 
 // After returns up to limit rows in key order, from the first or after a key.
 func (r *RowReader) After(ctx context.Context, key []string, limit int) ([]Row, error) {
@@ -110,17 +126,28 @@ func (r *RowReader) Get(ctx context.Context, keys [][]string) ([]Row, error) {
 	return r.read(ctx, r.selects+" JOIN unnest("+strings.Join(lists, ", ")+") u("+strings.Join(names, ", ")+") ON "+strings.Join(same, " AND "), args)
 }
 
-func (r *RowReader) read(ctx context.Context, sql string, args []any) ([]Row, error) {
-	return query(ctx, r.source, "read "+r.table, func(found pgx.CollectableRow) (row Row, err error) {
-		var values []string
-		err = found.Scan(&row.Key, &row.Version, &values)
-		row.Event = []byte(`{"op":"r","after":{`)
-		for i, value := range values {
-			row.Event = append(append(append(row.Event, r.labels[i]...), value...), ',')
+// read sets the styles of output that Debezium's driver does, whatever the database's own.
+func (r *RowReader) read(ctx context.Context, sql string, args []any) (rows []Row, err error) {
+	err = pgx.BeginFunc(ctx, r.source.pool, func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, "SET LOCAL DateStyle = ISO; SET LOCAL extra_float_digits = 3"); err != nil {
+			return err
 		}
-		row.Event = slices.Replace(row.Event, len(row.Event)-1, len(row.Event), '}', '}')
-		return row, err
-	}, sql, args...)
+		found, _ := tx.Query(ctx, sql, args...) // CollectRows reports the error.
+		rows, err = pgx.CollectRows(found, r.scan)
+		return err
+	})
+	return rows, failed("read "+r.table, err)
+}
+
+func (r *RowReader) scan(found pgx.CollectableRow) (row Row, err error) {
+	var values []string
+	err = found.Scan(&row.Key, &row.Version, &values)
+	row.Event = []byte(`{"op":"r","after":{`)
+	for i, value := range values {
+		row.Event = append(append(append(row.Event, r.labels[i]...), value...), ',')
+	}
+	row.Event = slices.Replace(row.Event, len(row.Event)-1, len(row.Event), '}', '}')
+	return row, err
 }
 
 // Now returns the time on the source's clock, by which it stamps its commits.

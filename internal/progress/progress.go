@@ -25,6 +25,8 @@ type Counts struct {
 	Skipped     int64 `json:"skipped,omitempty"`
 	Quarantined int64 `json:"quarantined,omitempty"`
 	Suppressed  int64 `json:"suppressed,omitempty"`
+	// Converted counts those of Records with a value that ClickHouse cannot hold as it is.
+	Converted int64 `json:"converted,omitempty"`
 }
 
 // Tracker holds the report of one piece of work.
@@ -83,6 +85,7 @@ func Consumed(ctx context.Context, offsets map[string]map[int32]int64, batch Cou
 		r.Skipped += batch.Skipped
 		r.Quarantined += batch.Quarantined
 		r.Suppressed += batch.Suppressed
+		r.Converted += batch.Converted
 	})
 }
 

@@ -1,0 +1,32 @@
+//go:build long
+
+package tests
+
+import "testing"
+
+func TestRowsOf16MiBArriveAndALargerOneStopsTheConnector(t *testing.T) {
+	r := newRig(t, `CREATE TABLE files (id int PRIMARY KEY, hits int NOT NULL DEFAULT 0, body bytea);
+		CREATE FUNCTION noise(mib int) RETURNS bytea LANGUAGE sql
+			AS $$SELECT string_agg(sha512(int4send(n)), '') FROM generate_series(1, mib * 16384) n$$;
+		INSERT INTO files VALUES (1, 0, noise(16))`, "salt: s\ntables:\n  files:\n")
+	arrives := func() {
+		t.Helper()
+		r.awaitClickHouse(`SELECT id, hits, length(body), lower(hex(MD5(body))) FROM DB.files_current`, r.pg(`SELECT id, hits, length(body), md5(body) FROM files`))
+	}
+	r.provision()
+	arrives()
+	r.sql(`INSERT INTO files SELECT 2, 0, body FROM files`)
+	r.sql(`UPDATE files SET hits = 1 WHERE id = 2`)
+	r.sql(`DELETE FROM files WHERE id = 1`)
+	arrives()
+	r.verifies()
+
+	// In base64 this is more than a record holds.
+	r.sql(`INSERT INTO files SELECT 3, 0, body || body || body || 'x' FROM files`)
+	r.awaitProblem("onnector")
+	t.Log(r.try("status").stdout)
+	r.sql(`UPDATE files SET body = 'small' WHERE id = 3`)
+	r.lethe("backfill")
+	arrives()
+	r.awaitHealthy()
+}
