@@ -62,9 +62,9 @@ func TestConversionsAreCountedAndWhatHasNoneIsNamed(t *testing.T) {
 	require.Contains(t, said, `column "texts" holds an array of several dimensions`)
 	require.Regexp(t, `"id":14,.*ints`, r.refuses("verify"))
 
+	// Debezium cannot read this value, and tries again for ever.
 	r.sql(`INSERT INTO edges (id, amounts) VALUES (15, '{NaN}')`)
-	r.awaitProblem("onnector")
-	t.Log(r.try("status").stdout)
+	r.awaitProblem("is RESTARTING")
 }
 
 func TestPartitionsAddedLaterArriveExactOrAreQuarantined(t *testing.T) {

@@ -23,8 +23,7 @@ func TestRowsOf16MiBArriveAndALargerOneStopsTheConnector(t *testing.T) {
 
 	// In base64 this is more than a record holds.
 	r.sql(`INSERT INTO files SELECT 3, 0, body || body || body || 'x' FROM files`)
-	r.awaitProblem("onnector")
-	t.Log(r.try("status").stdout)
+	r.awaitProblem("has failed with")
 	r.sql(`UPDATE files SET body = 'small' WHERE id = 3`)
 	r.lethe("backfill")
 	arrives()
