@@ -47,7 +47,7 @@ func (t *Table) Drift(source *SourceTable) (drifts []Drift) {
 		case !c.Dropped() && source.Columns[named].Type != c.Source:
 			// A value that a wider type of the same sort allows is checked when it comes.
 			now := source.Columns[named].Type
-			alike := now.Array == c.Source.Array && (now.Kind == c.Source.Kind || now.Kind.Integer() && c.Source.Kind.Integer())
+			alike := now.Array == c.Source.Array && now.Form == c.Source.Form && (now.Kind == c.Source.Kind || now.Kind.Integer() && c.Source.Kind.Integer())
 			drifts = append(drifts, Drift{Column: c.Name, What: "has changed its type or nullability", Unsafe: !alike})
 		}
 	}
