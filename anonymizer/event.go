@@ -21,6 +21,7 @@ const (
 	errNotJSON   unreadable = "it is not a JSON object in Debezium's form"
 	errNotUTF8   unreadable = "it is not UTF-8"
 	errNoOp      unreadable = "it has no op, so it is not a Debezium change event"
+	errNoOldRow  unreadable = "it lacks the old row, whose place in ClickHouse may differ, so the table lacks REPLICA IDENTITY FULL"
 	errNoRow     unreadable = "it lacks the row that its op needs"
 	errBadSource unreadable = "its source.lsn or source.ts_ms is not a whole number"
 	errBadEpoch  unreadable = "its epoch header is not an epoch"

@@ -155,6 +155,9 @@ func (m *masker) maskChange(out *output, at position) (outcome, error) {
 		return ignored, err
 	}
 	old := e.op == 'u' && e.before.present
+	if e.op == 'u' && !old && len(m.key) > len(m.table.Key) && m.guard != nil {
+		return ignored, errNoOldRow
+	}
 	if old {
 		// The update left this large value alone, so the old row's is still right.
 		for i, raw := range e.after.values {

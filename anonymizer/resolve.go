@@ -82,8 +82,8 @@ func (r *resolver) resolveTable(t *tablePolicy, source *schema.SourceTable) sche
 	if strings.Contains(name, `"`) {
 		r.add(t.name.line, "rename it, or leave it out", "table %s has a double quote in its name, which Debezium's own SQL does not escape", name)
 	}
-	if source.Inherited {
-		r.add(t.name.line, "list the tables that inherit from it instead", "other tables inherit from %s, and their rows would be copied but never updated", name)
+	if o := source.Obstacle; o.Why != "" {
+		r.add(t.name.line, o.Remedy, "table %s cannot be copied, because %s", name, o.Why)
 	}
 	for _, c := range source.Columns {
 		table.Columns = append(table.Columns, r.resolveColumn(t, c, slices.Contains(table.Key, c.Name)))

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // saltedHash gives the hex SHA-256 of the salt followed by the text. It borrows
@@ -34,7 +36,7 @@ func keyedHash(dst, text []byte, with *secrets) ([]byte, bool) {
 // format: a change would part new codes from old ones.
 type normaliser func(dst, text []byte) []byte
 
-var normalisers = map[string]normaliser{"email": appendLower, "phone": appendPhone}
+var normalisers = map[string]normaliser{"email": appendEmail, "phone": appendPhone}
 
 func normalisedHash(normalise normaliser) maskFunc {
 	return func(dst, text []byte, with *secrets) ([]byte, bool) {
@@ -42,6 +44,9 @@ func normalisedHash(normalise normaliser) maskFunc {
 		return keyedHash(spelled[:len(dst)], spelled[len(dst):], with)
 	}
 }
+
+// appendEmail also composes accents, which one keyboard types as a single character and another as two.
+func appendEmail(dst, text []byte) []byte { return appendLower(dst, norm.NFC.Bytes(text)) }
 
 func appendLower(dst, text []byte) []byte {
 	for len(text) > 0 {

@@ -50,7 +50,7 @@ func firstLetter(word []byte) []byte {
 func emailDomain(dst, text []byte, _ *secrets) ([]byte, bool) {
 	dst = append(dst, stars...)
 	local, domain, _ := bytes.Cut(bytes.TrimSpace(text), []byte("@"))
-	if len(local) == 0 || bytes.ContainsFunc(local, unicode.IsSpace) ||
+	if len(local) == 0 || bytes.ContainsFunc(local, unicode.IsSpace) || bytes.ContainsAny(local, ":/<>,;()") ||
 		bytes.IndexByte(bytes.Trim(domain, "."), '.') < 0 || bytes.ContainsFunc(domain, notInDomain) {
 		return dst, true
 	}

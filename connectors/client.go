@@ -144,6 +144,24 @@ func (c *Client) CheckPlugin(ctx context.Context, class string) error {
 	return problem
 }
 
+// Validate has Connect try a config, which for Debezium includes logging in to the source.
+func (c *Client) Validate(ctx context.Context, config Config) error {
+	var answer struct {
+		Configs []struct{ Value struct{ Errors []string } }
+	}
+	if err := c.call(ctx, http.MethodPut, "/connector-plugins/"+url.PathEscape(config["connector.class"])+"/config/validate", config, &answer); err != nil {
+		return err
+	}
+	var problems fault.List
+	for _, setting := range answer.Configs {
+		for _, message := range setting.Value.Errors {
+			problems.Add("check that Connect can reach and log in to the source; LETHE_CONNECT_SOURCE_URL gives it an address of its own",
+				"Kafka Connect refuses the connector: %s", config.redact(message))
+		}
+	}
+	return problems.Err()
+}
+
 // Names returns the names of all connectors.
 func (c *Client) Names(ctx context.Context) ([]string, error) {
 	var names []string

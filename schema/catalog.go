@@ -18,10 +18,15 @@ type SourceTable struct {
 	Key []string
 	// DeferrableKey says that the key is checked only at the end of a statement or transaction.
 	DeferrableKey bool
-	// Inherited says that other tables inherit from it, as opposed to being its partitions.
-	Inherited bool
+	// Obstacle is why the table cannot be copied whatever the policy says, if there is a reason.
+	Obstacle Obstacle
 	// Rows is the planner's estimate, or 0 if it has none.
 	Rows int64
+}
+
+// Obstacle is a reason, which can follow "because", and what to do about it.
+type Obstacle struct {
+	Why, Remedy string
 }
 
 // SourceColumn is a column as the source describes it.

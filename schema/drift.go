@@ -31,6 +31,8 @@ func (t *Table) Drift(source *SourceTable) (drifts []Drift) {
 		return []Drift{{What: "is gone from the source", Unsafe: true}}
 	case source.ID != t.SourceID:
 		return []Drift{{What: "has been replaced by another of its name", Unsafe: true}}
+	case source.Obstacle.Why != "":
+		drifts = append(drifts, Drift{What: "can no longer be copied, because " + source.Obstacle.Why})
 	case !slices.Equal(source.Key, t.SourceKey):
 		drifts = append(drifts, Drift{What: "has another primary key"})
 	}

@@ -18,13 +18,18 @@ tables:
   repeats: {key: a}
   swaps: {}
   odd: {}
+  parted: {key: a}
+  fleeting: {}
 `
 	r := newRig(t, `CREATE TABLE items (id int PRIMARY KEY, label text); INSERT INTO items VALUES (1, 'one'), (2, 'two');
 		CREATE SCHEMA vault; CREATE TABLE vault.notes (id int PRIMARY KEY); INSERT INTO vault.notes VALUES (1);
 		ALTER TABLE vault.notes ENABLE ROW LEVEL SECURITY;
-		CREATE TABLE keyless (a int); CREATE TABLE repeats (a int); INSERT INTO repeats VALUES (1), (1); GRANT SELECT ON repeats TO PUBLIC;
+		CREATE TABLE keyless (a int); CREATE TABLE repeats (a int); INSERT INTO repeats VALUES (1), (1), (NULL); GRANT SELECT ON repeats TO PUBLIC;
+		CREATE TABLE parted (a int) PARTITION BY LIST (a);
+		CREATE TABLE fleeting (id int PRIMARY KEY) PARTITION BY LIST (id); CREATE UNLOGGED TABLE fleeting_1 PARTITION OF fleeting DEFAULT;
 		CREATE TABLE swaps (id int PRIMARY KEY DEFERRABLE);
-		CREATE TABLE odd (id int PRIMARY KEY, twice int GENERATED ALWAYS AS (id * 2) STORED, prices money[])`, policy)
+		CREATE TABLE odd (id int PRIMARY KEY, twice int GENERATED ALWAYS AS (id * 2) STORED, prices money[], grid int[]);
+		INSERT INTO odd (id, grid) VALUES (1, '{{1},{2}}'); GRANT SELECT ON odd TO PUBLIC`, policy)
 	r.sql(`CREATE ROLE ` + r.name + ` LOGIN PASSWORD 'least-password'`)
 	address, err := url.Parse(r.env["LETHE_SOURCE_URL"])
 	require.NoError(t, err)
@@ -36,16 +41,20 @@ tables:
 		`ALTER ROLE "` + r.name + `" REPLICATION`, `GRANT SELECT ON public.items TO`, `GRANT USAGE ON SCHEMA vault TO`, `" BYPASSRLS`,
 		"does not own the tables", "ALTER TABLE public.items REPLICA IDENTITY FULL", "keyless has no primary key", "`key: [a, b]`",
 		"rows of repeats share their key", "swaps is deferrable", "odd.twice is a generated column", "odd.prices has the type money[]",
-		"warning: nothing caps the WAL", "max_slot_wal_keep_size", "reach Temporal", "LETHE_REPLICATION_FACTOR",
+		"repeats.a is part of the key and is NULL", "parted cannot be copied, because it is partitioned", "unlogged or foreign partition",
+		"odd.grid holds arrays of several dimensions", "warning: nothing caps the WAL", "max_slot_wal_keep_size", "reach Temporal", "LETHE_REPLICATION_FACTOR",
 	} {
 		require.Contains(t, said, want)
 	}
 	require.NotContains(t, said, "least-password")
 
 	r.writePolicy(policy[:strings.Index(policy, "  keyless")])
+	// The DBA has made a publication that holds changes back.
+	r.sql(`CREATE PUBLICATION lethe_` + r.name + ` FOR TABLE items, vault.notes WITH (publish = 'insert')`)
 	forSource, forClickHouse, _ := strings.Cut(r.lethe("render", "sql").stdout, "-- In ClickHouse")
 	r.sql(forSource + `ALTER ROLE ` + r.name + ` BYPASSRLS`)
 	require.Contains(t, r.lethe("check").stdout, "0 problems and 1 warnings")
+	require.Contains(t, r.refuses("check", "--connect-source-url", "postgres://"+closedPort(t)), "Kafka Connect refuses the connector")
 	for statement := range strings.SplitSeq(strings.TrimSuffix(forClickHouse[strings.Index(forClickHouse, "\n"):], ";\n"), ";") {
 		r.ch(statement)
 	}
@@ -71,14 +80,16 @@ func TestCheckNoticesThatEverySlotIsTaken(t *testing.T) {
 
 func TestPreviewAndPlanNeedNoPipeline(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, `CREATE TABLE people (id int PRIMARY KEY, name text, born date, contact text, diary text);
-		INSERT INTO people SELECT n, 'Ann Lee', '1990-04-12', 'planted' || n || '@example.com', E'planted\x1b[2J' FROM generate_series(1, 30) n`,
+	r := newRig(t, `CREATE TABLE people (id int PRIMARY KEY, name text, born date, contact text, diary text, extra jsonb DEFAULT '{}');
+		INSERT INTO people SELECT n, 'Ann Lee', '1990-04-12', 'planted' || n || '@example.com', E'planted\x1b[2J' FROM generate_series(1, 30) n;
+		UPDATE people SET extra = '{"cc":"planted@example.com"}' WHERE id = 30`,
 		"salt: s\ntables:\n  people: {subject: true, fields: {name: truncate, born: drop, diary: encrypt}}")
 	said := r.lethe("plan").stdout
 	require.Regexp(t, `! .*people.contact`, said)
+	require.Regexp(t, `! .*people.extra`, said)
 	require.NotContains(t, said, "planted")
 
-	said = r.lethe("preview", "people", "--rows", "2").stdout
+	said = r.lethe("preview", "people", "--rows", "2", "--secret", "", "--ledger-url", "").stdout
 	require.Equal(t, 2, strings.Count(said, `"AnnL."`))
 	require.Empty(t, found(said, []string{"Ann Lee", "1990", "[2J"}))
 	said = r.lethe("preview", "people", "--originals").stdout

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lethe-cdc/lethe/internal/fault"
-	"github.com/lethe-cdc/lethe/internal/postgres"
 	"github.com/lethe-cdc/lethe/internal/scaffold"
 )
 
@@ -24,13 +23,10 @@ func (a *app) initCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			file := a.config.Policy
-			if a.config.SourceURL == "" {
-				return fault.New("set it, or pass --source-url", "LETHE_SOURCE_URL is not set")
-			}
 			if _, err := os.Lstat(file); err == nil {
 				return alreadyExists(file)
 			}
-			source, err := postgres.Open(a.config.SourceURL, a.config.Name)
+			source, err := a.openSource()
 			if err != nil {
 				return err
 			}

@@ -119,17 +119,20 @@ func (a *app) previewCommand() *cobra.Command {
 			if rows < 1 || rows > 1000 {
 				return usage("--rows is from 1 to 1000")
 			}
-			return a.withPolicy(func(ctx context.Context, p *pipeline.Pipeline) error {
-				preview, err := p.Preview(ctx, args[0], rows, originals)
-				if err != nil {
-					return err
-				}
-				if asJSON {
-					return a.printJSON(preview)
-				}
-				a.printRows(preview)
-				return nil
-			})(command, args)
+			source, err := a.openSource()
+			if err != nil {
+				return err
+			}
+			defer source.Close()
+			preview, err := pipeline.NewPreview(command.Context(), &a.config, source, args[0], rows, originals)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return a.printJSON(preview)
+			}
+			a.printRows(preview)
+			return nil
 		},
 	}
 	command.Flags().IntVar(&rows, "rows", 3, "how many rows")

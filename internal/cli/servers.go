@@ -6,7 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/pipeline"
+	"github.com/lethe-cdc/lethe/internal/postgres"
 	"github.com/lethe-cdc/lethe/starter"
 )
 
@@ -37,4 +39,12 @@ func (a *app) withTemporal(ctx context.Context, logger *slog.Logger, work func(*
 	}
 	defer s.Close()
 	return work(s)
+}
+
+// openSource is for a command that needs no other server, and so no other setting.
+func (a *app) openSource() (*postgres.Source, error) {
+	if a.config.SourceURL == "" {
+		return nil, fault.New("set it, or pass --source-url", "LETHE_SOURCE_URL is not set")
+	}
+	return postgres.Open(a.config.SourceURL, a.config.Name)
 }

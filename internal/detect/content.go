@@ -23,6 +23,7 @@ var (
 	secretShape = regexp.MustCompile(`^(?:\$(?:2[aby]|argon2\w*|scrypt|[156])\$|pbkdf2|eyJ[\w-]+\.|-----BEGIN|[\da-fA-F]{32,}$|[sp]k_\w{16,}$)`)
 	streetShape = regexp.MustCompile(`(?i)^\d+\w?,? .*\b(?:street|st|road|rd|avenue|ave|lane|drive|way|boulevard|blvd|place|court|parkway)\b|(?:straße|strasse|str\.) ?\d|^\d+,? rue `)
 	nameShape   = regexp.MustCompile(`^\p{Lu}[\p{Ll}\p{M}'’-]+(?: \p{Lu}[\p{L}\p{M}'’.-]*){1,2}$`)
+	pointShape  = regexp.MustCompile(`^\(-?\d+\.\d+,-?\d+\.\d+\)$`)
 	// embedded finds an email address or an international phone number anywhere in a text.
 	embedded       = regexp.MustCompile(`[\pL\d]@[\pL\d-]+\.\pL{2}|\+\d[\d ()-]{8,}`)
 	technicalShape = regexp.MustCompile(`^(?:-?\d{1,4}(?:\.\d{1,2})?|true|false|empty|\d{4}-\d\d-\d\d[T ]\d\d:[\d:.+Z-]+|[\[(][\d ":.+-]*,[\d ":.+-]*[\])]|-?[\d:. -]*(?:\d:\d\d|days?|mons?|years?)[\d:. -]*)$`)
@@ -35,7 +36,7 @@ var shapes = []struct {
 	matches  func(string) bool
 }{
 	{Email, isEmail}, {IP, isIP}, {Card, isCard}, {Account, isIBAN}, {Document, ssnShape.MatchString}, {Phone, phoneShape.MatchString},
-	{Handle, macShape.MatchString}, {Secret, secretShape.MatchString}, {Address, streetShape.MatchString},
+	{Handle, macShape.MatchString}, {Secret, secretShape.MatchString}, {Address, streetShape.MatchString}, {Position, pointShape.MatchString},
 }
 
 func byContent(kind schema.Kind, values []string) Category {
@@ -53,8 +54,12 @@ func byContent(kind schema.Kind, values []string) Category {
 	}
 	// A single one is enough to show that people type into the column.
 	if share(values, func(v string) bool {
-		return embedded.MatchString(v) || isIBAN(v) || isIP(v) || len(strings.Fields(v)) > 7
+		return embedded.MatchString(v) || isIBAN(v) || isIP(v) || ssnShape.MatchString(v) || len(strings.Fields(v)) > 7
 	}) > 0 {
+		return FreeText
+	}
+	// Some codes look like a card or a phone number by chance, so one is not enough.
+	if share(values, func(v string) bool { return isCard(v) || phoneShape.MatchString(v) }) >= 0.15 {
 		return FreeText
 	}
 	return Harmless
@@ -108,3 +113,6 @@ func isIBAN(v string) bool {
 	n, _ := new(big.Int).SetString(string(digits), 10)
 	return n.Mod(n, big.NewInt(97)).Int64() == 1
 }
+
+// Mentions reports whether any of the texts has an email address or a phone number somewhere in it.
+func Mentions(texts []string) bool { return slices.ContainsFunc(texts, embedded.MatchString) }

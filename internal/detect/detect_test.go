@@ -14,7 +14,8 @@ func TestByName(t *testing.T) {
 	for kind, names := range map[schema.Kind]map[string]Category{
 		schema.Text: {
 			"EmailAddress": Email, "homePhone2": Phone, "IPAddress": IP, "address2": Address, "ZIP": Address, "lastname": Name, "name": Name,
-			"username": Handle, "password_hash": Secret, "tax_id": Document, "iban": Account, "delivery_notes": FreeText,
+			"username": Handle, "password_hash": Secret, "tax_id": Document,
+			"passport_no_id": Document, "pw": Secret, "seen_by": Unknown, "iban": Account, "delivery_notes": FreeText,
 			"email_status": Harmless, "country": Harmless, "shipping": Unknown, "hotel": Unknown,
 		},
 		schema.Int32: {"address_id": Harmless, "age": Age, "page": Harmless, "birth_year": Birth, "emails_sent": Harmless, "ssn": Document},
@@ -42,6 +43,8 @@ func TestByContent(t *testing.T) {
 		{Account, []string{"GB82 WEST 1234 5698 7654 32"}},
 		{Unknown, []string{"GB83WEST12345698765432"}},
 		{Secret, []string{"$2b$12$abcdefghijklmnopqrstuv"}},
+		{Position, []string{"(52.53,13.4)"}},
+		{FreeText, append(slices.Repeat([]string{"ok"}, 8), "4111111111111111", "555-010-0199")},
 		{Address, []string{"221b Baker Street"}},
 		{Name, []string{"Ann Lee", "Иван Иванов"}},
 		{FreeText, append(slices.Repeat([]string{"ok"}, 99), "ask ann@example.com")},

@@ -38,7 +38,7 @@ var namePatterns = []struct {
 	category Category
 	pattern  *regexp.Regexp
 }{
-	{Secret, anyOf(`pass word|passwd|pwd|pass phrase|pass hash|secret|token|api key|private key|access key|salt|otp|totp|pin|cvv|cvc|cookie|credential|session (?:id|key)|(?:reset|recovery|verification|auth) code`)},
+	{Secret, anyOf(`pass word|passwd|pwd|pw|pass phrase|pass hash|secret|token|api key|private key|access key|salt|otp|totp|pin|cvv|cvc|cookie|credential|session (?:id|key)|(?:reset|recovery|verification|auth) code`)},
 	{Email, anyOf(`e mail|email address|mail$`)},
 	{Phone, anyOf(`phone|phone number|telephone|tel|mobile|cell phone|fax|msisdn|whatsapp`)},
 	{IP, anyOf(`ip|ipv|ip addr|ip address|remote addr`)},
@@ -58,8 +58,9 @@ var namePatterns = []struct {
 }
 
 var (
-	people = endsIn(peopleWords)
-	staff  = endsIn(staffWords)
+	people    = endsIn(peopleWords)
+	anyPeople = anyOf(peopleWords)
+	staff     = endsIn(staffWords)
 	// about matches the name of a fact about a thing, such as email_status, which is not the thing.
 	about = endsIn(`id|uuid|type|kind|status|count|verified|confirmed|enabled`)
 	codes = endsIn(`id|uuid|type|kind|status|state|stage|category|country|country code|currency|locale|language|time zone|sku|slug|` +
@@ -84,7 +85,8 @@ func byName(c Column) Category {
 	for _, p := range namePatterns {
 		matched := p.pattern.FindString(name)
 		// In tax_id the last word is part of the match, and in address_id it is not.
-		if matched != "" && (!about.MatchString(name) || strings.HasSuffix(name, matched)) && holds(c.Kind, p.category) {
+		identifier := c.Kind == schema.Text && (p.category == Secret || p.category == Document) && strings.HasSuffix(name, " id")
+		if matched != "" && (identifier || !about.MatchString(name) || strings.HasSuffix(name, matched)) && holds(c.Kind, p.category) {
 			return p.category
 		}
 	}

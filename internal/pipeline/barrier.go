@@ -7,6 +7,7 @@ import (
 	"github.com/lethe-cdc/lethe/connectors"
 	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/kafka"
+	"github.com/lethe-cdc/lethe/internal/progress"
 	"github.com/lethe-cdc/lethe/schema"
 )
 
@@ -63,6 +64,9 @@ func (p *Pipeline) checkConnector(ctx context.Context, stream int) error {
 	status, err := p.Connect.Status(ctx, p.Config.Name.Connector(stream))
 	if err != nil {
 		return err
+	}
+	if status.State != connectors.Running {
+		progress.Note(ctx, "connector %s is %s; if that lasts, see Kafka Connect's log", status.Name, status.State)
 	}
 	return status.Err()
 }

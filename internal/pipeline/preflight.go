@@ -11,6 +11,7 @@ import (
 	"github.com/lethe-cdc/lethe/anonymizer"
 	"github.com/lethe-cdc/lethe/connectors"
 	"github.com/lethe-cdc/lethe/internal/change"
+	"github.com/lethe-cdc/lethe/internal/config"
 	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/postgres"
 	"github.com/lethe-cdc/lethe/schema"
@@ -30,16 +31,23 @@ type Proposal struct {
 
 // Propose reads the policy and resolves it. It changes nothing.
 func (p *Pipeline) Propose(ctx context.Context) (Proposal, error) {
-	policy, err := anonymizer.LoadPolicy(p.Config.Policy)
+	proposal, err := propose(ctx, p.Config, p.Source)
+	if proposal.Plan != nil {
+		proposal.Plan.Salt = p.Ledger.Keys.Fingerprint(proposal.salt)
+	}
+	return proposal, err
+}
+
+func propose(ctx context.Context, c *config.Config, source *postgres.Source) (Proposal, error) {
+	policy, err := anonymizer.LoadPolicy(c.Policy)
 	if err != nil {
 		return Proposal{}, err
 	}
-	catalog, err := p.Source.Catalog(ctx)
+	catalog, err := source.Catalog(ctx)
 	if err != nil {
 		return Proposal{}, err
 	}
-	plan, err := policy.Resolve(string(p.Config.Name), catalog)
-	plan.Salt = p.Ledger.Keys.Fingerprint(policy.Salt())
+	plan, err := policy.Resolve(string(c.Name), catalog)
 	return Proposal{Plan: plan, salt: policy.Salt(), catalog: catalog}, err
 }
 
@@ -92,6 +100,7 @@ func (p *Pipeline) Check(ctx context.Context) (Proposal, error) {
 		return proposal, err
 	}
 	if len(problems) == 0 {
+		problems.Include(p.Connect.Validate(ctx, p.ConnectorConfig(proposal.Plan.Tables, 1, 1)), "try again")
 		problems.Include(p.checkTopics(ctx, proposal.Plan), "try again")
 		var err error
 		proposal.Changes, err = p.Changes(ctx, proposal.Plan)

@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	"github.com/lethe-cdc/lethe/anonymizer"
+	"github.com/lethe-cdc/lethe/internal/config"
 	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/postgres"
 	"github.com/lethe-cdc/lethe/internal/suggest"
 	"github.com/lethe-cdc/lethe/schema"
 )
@@ -30,9 +32,9 @@ type PreviewRow struct {
 	Quarantined string                     `json:"quarantined,omitempty"`
 }
 
-// Preview masks a table's first rows by the policy as it is now. It needs only the source.
-func (p *Pipeline) Preview(ctx context.Context, name string, rows int, originals bool) (preview Preview, err error) {
-	proposal, err := p.Propose(ctx)
+// NewPreview masks a table's first rows by the policy as it is now. It needs only the source.
+func NewPreview(ctx context.Context, c *config.Config, source *postgres.Source, name string, rows int, originals bool) (preview Preview, err error) {
+	proposal, err := propose(ctx, c, source)
 	if err != nil {
 		return preview, err
 	}
@@ -50,7 +52,7 @@ func (p *Pipeline) Preview(ctx context.Context, name string, rows int, originals
 	if originals {
 		read = &unmasked
 	}
-	found, err := p.Source.Rows(read, proposal.catalog.Table(name)).After(ctx, nil, rows)
+	found, err := source.Rows(read, proposal.catalog.Table(name)).After(ctx, nil, rows)
 	preview.Rows = make([]PreviewRow, len(found))
 	for i, row := range found {
 		var unreadable error

@@ -10,15 +10,16 @@ import (
 )
 
 type catalogRow struct {
-	Schema, Table         string
-	ID, Rows              int64
-	Key                   []string
-	Deferrable, Inherited bool
-	Column                string
-	Position              int
-	Declared              string
-	NotNull               bool
-	Generated             bool
+	Schema, Table string
+	ID, Rows      int64
+	Key           []string
+	Deferrable    bool
+	Obstacle      string
+	Column        string
+	Position      int
+	Declared      string
+	NotNull       bool
+	Generated     bool
 	// Base is the type beneath any domains, or that of an array's elements.
 	Base       string
 	Modifier   int
@@ -37,7 +38,12 @@ const catalogQuery = `
 		ARRAY(SELECT k.attname::text FROM pg_constraint p, unnest(p.conkey) WITH ORDINALITY u(attnum, n), pg_attribute k
 			WHERE p.conrelid = c.oid AND p.contype = 'p' AND k.attrelid = c.oid AND k.attnum = u.attnum ORDER BY u.n),
 		EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p' AND condeferrable),
-		relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
+		CASE WHEN relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid) THEN 'inherited'
+			WHEN EXISTS (SELECT FROM pg_attribute v WHERE v.attrelid = c.oid AND v.attgenerated = 'v' AND NOT v.attisdropped) THEN 'virtual'
+			WHEN relkind <> 'p' THEN ''
+			WHEN NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p' AND NOT condeferrable) THEN 'unidentified'
+			WHEN EXISTS (SELECT FROM pg_partition_tree(c.oid) JOIN pg_class l ON l.oid = relid WHERE l.relkind = 'f' OR l.relpersistence <> 'p') THEN 'unlogged'
+			ELSE '' END,
 		attname, attnum, format_type(atttypid, atttypmod), attnotnull, attgenerated <> '',
 		CASE WHEN coalesce(e.typtype, t.typtype) = 'e' THEN 'enum'
 			WHEN coalesce(e.typtype, t.typtype) IN ('c', 'd') THEN ''
@@ -55,6 +61,25 @@ const catalogQuery = `
 		AND nspname NOT IN ('pg_catalog', 'information_schema')
 	ORDER BY nspname, relname, attnum`
 
+var obstacles = map[string]schema.Obstacle{
+	"inherited": {
+		Why:    "other tables inherit from it, and their rows would be copied but never updated",
+		Remedy: "list the tables that inherit from it instead",
+	},
+	"virtual": {
+		Why:    "it has a virtual generated column, so Postgres would refuse the application's updates once it is published",
+		Remedy: "make the column STORED, or leave the table out",
+	},
+	"unidentified": {
+		Why:    "it is partitioned and has no immediate primary key, so Postgres would refuse the application's updates to any partition added later",
+		Remedy: "add a primary key that is NOT DEFERRABLE, or leave the table out",
+	},
+	"unlogged": {
+		Why:    "it has an unlogged or foreign partition, whose changes Postgres does not stream",
+		Remedy: "make it an ordinary table or detach it, or leave the table out",
+	},
+}
+
 // Catalog reads the tables that can be published. A partitioned table is one table.
 func (s *Source) Catalog(ctx context.Context) (schema.Catalog, error) {
 	rows, err := query(ctx, s, "read the catalog", pgx.RowToStructByPos[catalogRow], catalogQuery)
@@ -62,7 +87,7 @@ func (s *Source) Catalog(ctx context.Context) (schema.Catalog, error) {
 	for _, r := range rows {
 		name := schema.TableName{Schema: r.Schema, Table: r.Table}
 		if len(catalog) == 0 || catalog[len(catalog)-1].Name != name {
-			catalog = append(catalog, schema.SourceTable{Name: name, ID: r.ID, Key: r.Key, Rows: r.Rows, DeferrableKey: r.Deferrable, Inherited: r.Inherited})
+			catalog = append(catalog, schema.SourceTable{Name: name, ID: r.ID, Key: r.Key, Rows: r.Rows, DeferrableKey: r.Deferrable, Obstacle: obstacles[r.Obstacle]})
 		}
 		table := &catalog[len(catalog)-1]
 		table.Columns = append(table.Columns, schema.SourceColumn{

@@ -85,8 +85,16 @@ func (s *Source) CheckTables(ctx context.Context, plan *schema.Plan) (f Findings
 		if t.Filtered {
 			f.Problems.Add("run `ALTER ROLE "+role+" BYPASSRLS`", "row-level security would hide rows of %s from a snapshot", t.Table)
 		}
-		if table := &plan.Tables[i]; t.Usable && t.Readable && len(table.Key) > 0 && !slices.Equal(table.Key, table.SourceKey) {
+		if table := &plan.Tables[i]; t.Usable && t.Readable && len(table.Key) > 0 && !slices.ContainsFunc(table.Key, func(name string) bool { return table.Column(name) == nil }) &&
+			!slices.Equal(table.Key, table.SourceKey) {
 			if err := s.checkKey(ctx, table, &f); err != nil {
+				return f, err
+			}
+		}
+	}
+	for i, t := range tables {
+		if t.Usable && t.Readable {
+			if err := s.checkArrays(ctx, &plan.Tables[i], &f); err != nil {
 				return f, err
 			}
 		}
@@ -104,8 +112,19 @@ func (s *Source) CheckTables(ctx context.Context, plan *schema.Plan) (f Findings
 	return f, failed("read privileges", err)
 }
 
-// checkKey tests a key that the policy names. Unless an index vouches for it, that takes a scan of the table.
+// checkKey tests a key that the policy names. Unless an index vouches for it, it looks for repeats.
 func (s *Source) checkKey(ctx context.Context, t *schema.Table, f *Findings) error {
+	for _, c := range t.Pick(t.Key) {
+		var null bool
+		if column := quote(c.Name); c.Source.Nullable {
+			if err := s.pool.QueryRow(ctx, "SELECT EXISTS (SELECT FROM "+firstRows(t, column)+" WHERE "+column+" IS NULL)").Scan(&null); err != nil {
+				return failed("check the key of "+t.Name, err)
+			}
+		}
+		if null {
+			f.Problems.Add("name other columns, or fill it in", "%s.%s is part of the key and is NULL in some rows, which would be quarantined", t.Name, c.Name)
+		}
+	}
 	var enforced, repeated bool
 	err := s.pool.QueryRow(ctx, `
 		SELECT EXISTS (
@@ -121,15 +140,9 @@ func (s *Source) checkKey(ctx context.Context, t *schema.Table, f *Findings) err
 	}
 	list := strings.Join(columns, ", ")
 	index := "`CREATE UNIQUE INDEX CONCURRENTLY ON " + quoteTable(t.Source) + " (" + list + ")`"
-	// A table too large to scan in this time gets the warning alone.
-	err = pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, "SET LOCAL statement_timeout = '3s'"); err != nil {
-			return err
-		}
-		return tx.QueryRow(ctx, "SELECT EXISTS (SELECT FROM "+quoteTable(t.Source)+" GROUP BY "+list+" HAVING count(*) > 1)").Scan(&repeated)
-	})
+	err = s.pool.QueryRow(ctx, "SELECT EXISTS (SELECT FROM "+firstRows(t, list)+" GROUP BY "+list+" HAVING count(*) > 1)").Scan(&repeated)
 	switch {
-	case err != nil && !pgdb.Is(err, queryCancelled):
+	case err != nil:
 		return failed("check the key of "+t.Name, err)
 	case repeated:
 		f.Problems.Add("name other columns, or remove the repeats and run "+index, "rows of %s share their key, and all but one would be lost", t.Name)
@@ -139,4 +152,26 @@ func (s *Source) checkKey(ctx context.Context, t *schema.Table, f *Findings) err
 	return nil
 }
 
-const queryCancelled = "57014"
+// firstRows is SQL for some columns of as many of a table's rows as a check may read.
+func firstRows(t *schema.Table, columns string) string {
+	return "(SELECT " + columns + " FROM " + quoteTable(t.Source) + " LIMIT 100000) sample"
+}
+
+// checkArrays looks for arrays of several dimensions. Postgres lets any array
+// column hold them, whatever it is declared as, and Debezium garbles them.
+func (s *Source) checkArrays(ctx context.Context, t *schema.Table, f *Findings) error {
+	for _, c := range t.Kept() {
+		if !c.Source.Array {
+			continue
+		}
+		var nested bool
+		column := quote(c.SourceName)
+		if err := s.pool.QueryRow(ctx, "SELECT EXISTS (SELECT FROM "+firstRows(t, column)+" WHERE array_ndims("+column+") > 1)").Scan(&nested); err != nil {
+			return failed("check the arrays of "+t.Name, err)
+		}
+		if nested {
+			f.Problems.Add("give it the rule drop", "%s.%s holds arrays of several dimensions, which Debezium does not send faithfully", t.Name, c.SourceName)
+		}
+	}
+	return nil
+}

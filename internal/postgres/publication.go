@@ -62,19 +62,38 @@ func (s *Source) PublishStatements(ctx context.Context, plan *schema.Plan) ([]st
 	if err != nil {
 		return nil, err
 	}
-	exact, err := query(ctx, s, "read the publication", pgx.RowTo[bool], `
-		SELECT ARRAY(SELECT prrelid FROM pg_publication_rel WHERE prpubid = p.oid ORDER BY 1)
-			= ARRAY(SELECT unnest($2::bigint[]::oid[]) ORDER BY 1)
+	var version int
+	if err := s.pool.QueryRow(ctx, `SELECT current_setting('server_version_num')::int`).Scan(&version); err != nil {
+		return nil, failed("read the version", err)
+	}
+	options := "publish = 'insert, update, delete, truncate', publish_via_partition_root = true"
+	if version >= 180000 {
+		// Without it, Postgres refuses to update a table that has a generated column and REPLICA IDENTITY FULL.
+		options += ", publish_generated_columns = stored"
+	}
+	found, err := query(ctx, s, "read the publication", pgx.RowToStructByPos[struct{ Tables, Options bool }], `
+		SELECT ARRAY(SELECT prrelid FROM pg_publication_rel r WHERE prpubid = p.oid AND `+unfiltered+` ORDER BY 1)
+			= ARRAY(SELECT unnest($2::bigint[]::oid[]) ORDER BY 1), `+complete+`
 		FROM pg_publication p WHERE pubname = $1`, s.pipeline.Publication(), ids)
 	publication, list := quote(s.pipeline.Publication()), "TABLE ONLY "+strings.Join(tables, ", ONLY ")
-	switch {
-	case len(exact) == 0:
-		statements = append(statements, "CREATE PUBLICATION "+publication+" FOR "+list+" WITH (publish_via_partition_root = true)")
-	case !exact[0]:
+	if len(found) == 0 {
+		return append(statements, "CREATE PUBLICATION "+publication+" FOR "+list+" WITH ("+options+")"), err
+	}
+	if !found[0].Options {
+		statements = append(statements, "ALTER PUBLICATION "+publication+" SET ("+options+")")
+	}
+	if !found[0].Tables {
 		statements = append(statements, "ALTER PUBLICATION "+publication+" SET "+list)
 	}
 	return statements, err
 }
+
+// These are SQL for whether a publication p, and its entry r for a table, hold nothing
+// back. They go through JSON to read columns that older versions of Postgres lack.
+const (
+	complete   = `pubinsert AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot AND coalesce(to_jsonb(p)->>'pubgencols', 's') = 's'`
+	unfiltered = `to_jsonb(r)->>'prqual' IS NULL AND to_jsonb(r)->>'prattrs' IS NULL`
+)
 
 // Unpublish drops the pipeline's publication, unless a DBA made it and so it is
 // theirs. The tables keep their replica identity, on which other subscribers may rely.
@@ -105,12 +124,13 @@ func (s *Source) alter(ctx context.Context, statement string) error {
 }
 
 // Uncaptured returns the plan's tables whose changes the source does not stream
-// whole: they are not in the publication, or lack REPLICA IDENTITY FULL.
+// whole: they are not fully in the publication, or lack REPLICA IDENTITY FULL.
 func (s *Source) Uncaptured(ctx context.Context, plan *schema.Plan) ([]string, error) {
 	return query(ctx, s, "read the publication", pgx.RowTo[string], `
 		SELECT name FROM unnest($2::text[], $3::text[]) t(name, quoted), to_regclass(quoted) id
 		WHERE id IS NOT NULL AND (
-			NOT EXISTS (SELECT FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid WHERE pubname = $1 AND prrelid = id)
+			NOT EXISTS (SELECT FROM pg_publication_rel r JOIN pg_publication p ON p.oid = prpubid
+				WHERE pubname = $1 AND prrelid = id AND `+complete+` AND `+unfiltered+`)
 			OR EXISTS (SELECT FROM pg_class WHERE relreplident <> 'f' AND oid IN (SELECT id UNION SELECT relid FROM pg_partition_tree(id))))`,
 		s.pipeline.Publication(), plan.Names(), quoteTables(plan))
 }

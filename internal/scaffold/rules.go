@@ -76,7 +76,7 @@ func chooseRules(tables []*table, references []reference) {
 			case joined[c] != nil || slices.Contains(t.Key, c.Name):
 				maskAlike(reachable(c, joined))
 			case !c.Personal() && slices.ContainsFunc(c.paths, func(p detect.Path) bool { return ruleFor(p.Category, p.Kind) != schema.Drop }):
-				c.rule, c.Reason = json, "paths that are not listed are dropped"
+				c.rule, c.Reason = json, "paths that are not listed are dropped; REVIEW: these keys come from the sample"
 			default:
 				c.rule = ruleFor(c.Category, c.Type.Kind)
 			}

@@ -60,14 +60,14 @@ func chooseTables(catalog schema.Catalog) (tables []*table) {
 // obstacle returns why a table cannot be copied, or nothing.
 func obstacle(catalog schema.Catalog, t *table) string {
 	switch {
+	case t.Obstacle.Why != "":
+		return t.Obstacle.Why
 	case len(t.Key) == 0:
 		return "it has no primary key; to copy it, name columns that tell its rows apart with key: [a, b]"
 	case t.DeferrableKey:
 		return "its primary key is deferrable, so two rows can share it for a moment"
 	case strings.Contains(t.name(), `"`):
 		return "Debezium cannot read a table with a double quote in its name"
-	case t.Inherited:
-		return "other tables inherit from it, and their rows would be copied but never updated"
 	case catalog.Table(t.name()) != t.SourceTable || strings.HasPrefix(t.name(), schema.DefaultSchema+"."):
 		return "its name reads as that of a table in another schema"
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lethe-cdc/lethe/internal/detect"
 	"github.com/lethe-cdc/lethe/internal/postgres"
 	"github.com/lethe-cdc/lethe/schema"
 )
@@ -44,6 +45,11 @@ func warnings(ctx context.Context, catalog schema.Catalog, plan *schema.Plan, sa
 			c, rule := inspect(source, sourceColumn, values[sourceColumn.Name]), t.Column(sourceColumn.Name).Rule
 			if rule.Name == schema.Passthrough && c.Personal() {
 				warn(c.Name, c.Reason)
+			}
+			// A key that is too rare to be among the paths passes through all the same.
+			if rule.Name == schema.Passthrough && sourceColumn.Type.Kind == schema.JSON && !c.Personal() &&
+				!slices.ContainsFunc(c.paths, detect.Path.Personal) && detect.Mentions(values[sourceColumn.Name]) {
+				warn(c.Name, "some of its documents hold an email address or a phone number")
 			}
 			for _, path := range c.paths {
 				if path.Personal() && passes(rule, path.Name) {

@@ -47,7 +47,7 @@ func (r *reader) source(ctx context.Context, found *Findings) error {
 	uncaptured, err := r.Source.Uncaptured(ctx, r.plan)
 	for _, name := range uncaptured {
 		if !r.loading() {
-			found.add(SchemaChanged, provision, "table %s has left the publication, or lost its REPLICA IDENTITY FULL", name)
+			found.add(SchemaChanged, provision, "table %s is not fully in the publication, or lacks REPLICA IDENTITY FULL", name)
 		}
 	}
 	return err
@@ -70,7 +70,11 @@ func (r *reader) connector(ctx context.Context, found *Findings) error {
 	case status.Err() != nil:
 		found.include(ConnectorFailed, status.Err(), "")
 	default:
-		found.add(ConnectorFailed, "if that lasts, "+provision, "connector %s is %s", status.Name, status.State)
+		remedy := "if that lasts, see Kafka Connect's log; if it cannot get past a change, mend the row and " + backfill
+		if status.State == connectors.Stopped || status.State == connectors.Paused {
+			remedy = provision
+		}
+		found.add(ConnectorFailed, remedy, "connector %s is %s", status.Name, status.State)
 	}
 	return nil
 }
