@@ -19,6 +19,9 @@ import (
 type Run struct {
 	starter *Starter
 	run     client.WorkflowRun
+	// queried is the length of its history when its steps were last read, and queriedAt when that was.
+	queried   int64
+	queriedAt time.Time
 }
 
 // Progress is how far a run has come.
@@ -44,7 +47,10 @@ func (r *Run) Follow(ctx context.Context, result any, show func(Progress)) error
 	err := progress.Until(ctx, func() (bool, error) {
 		ended := r.look(ctx, &now)
 		show(now)
-		return ended, nil
+		if ended {
+			return true, nil
+		}
+		return false, progress.Sleep(ctx, 150*time.Millisecond)
 	})
 	if err != nil {
 		return err
@@ -79,14 +85,22 @@ func (r *Run) look(ctx context.Context, now *Progress) bool {
 			now.Note = "trying again: " + a.failure
 		}
 	}
+	ended := description.Status != enums.WORKFLOW_EXECUTION_STATUS_RUNNING
+	// The steps change only with the history. Asking now and then anyway shows that a worker is there.
+	length := description.RawResponse.GetWorkflowExecutionInfo().GetHistoryLength()
+	if length == r.queried && time.Since(r.queriedAt) < answerTimeout {
+		return ended
+	}
 	steps, err := c.QueryWorkflow(ctx, r.run.GetID(), r.run.GetRunID(), workflows.QuerySteps)
 	if err == nil {
 		err = steps.Get(&now.Steps)
 	}
 	if err != nil {
 		now.Note = "waiting, since " + r.starter.errNoWorker().Error()
+		return ended
 	}
-	return description.Status != enums.WORKFLOW_EXECUTION_STATUS_RUNNING
+	r.queried, r.queriedAt = length, time.Now()
+	return ended
 }
 
 // activity is an activity that Temporal has not seen end.

@@ -45,7 +45,7 @@ func TestInitDraftsAPolicyThatProvisions(t *testing.T) {
 	text, err = os.ReadFile(file)
 	require.NoError(t, err)
 	require.Empty(t, found(string(text)+out.stdout+out.stderr, []string{"canary", "7700", "192.0.2", "1990"}))
-	require.Equal(t, "warning: keyless is left out: it has no primary key, so its rows cannot be told apart\n", out.stderr)
+	require.Equal(t, "warning: keyless is left out: it has no primary key; to copy it, name columns that tell its rows apart with key: [a, b]\n", out.stderr)
 	var got, want any
 	require.NoError(t, yaml.Unmarshal(text, &got))
 	require.NoError(t, yaml.Unmarshal([]byte(`

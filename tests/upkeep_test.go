@@ -51,6 +51,8 @@ func TestVerifyNamesTheRowsThatDiffer(t *testing.T) {
 func TestCompactMergesAndErasesWhoeverCameBack(t *testing.T) {
 	t.Parallel()
 	r := newShop(t)
+	// The first versions do not compress, so that they outweigh a part's own overhead.
+	r.sql(`UPDATE orders SET label = (SELECT string_agg(md5(id || '-' || n), '') FROM generate_series(1, 30) n)`)
 	r.provision()
 	ann := r.plant(annID)
 	r.awaitIdle()

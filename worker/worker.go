@@ -44,7 +44,7 @@ func Run(ctx context.Context, p *pipeline.Pipeline, s *starter.Starter) error {
 		Interceptors:      []interceptor.WorkerInterceptor{activities.Interceptor()},
 		WorkerStopTimeout: kafka.BatchTimeout + 10*time.Second,
 		// A cancellation arrives in the reply to a heartbeat, and status shows their offsets.
-		MaxHeartbeatThrottleInterval: 500 * time.Millisecond,
+		MaxHeartbeatThrottleInterval: time.Second,
 		// Otherwise the worker that starts the consumers would take them all.
 		DisableEagerActivities: true,
 		// How long a workflow waits for the worker that ran it last, which may be dead.

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
@@ -25,6 +26,11 @@ func Open(setting, address string, connections int32) (*pgxpool.Pool, error) {
 		return nil, invalid(setting, address, err)
 	}
 	config.MaxConns = connections
+	// The planner overrates the catalog queries, and would spend a second of the server's time compiling each.
+	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, "SET jit = off")
+		return err
+	}
 	config.MaxConnIdleTime = time.Minute
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = 5 * time.Second
