@@ -156,7 +156,7 @@ func (c *Client) Validate(ctx context.Context, config Config) error {
 	for _, setting := range answer.Configs {
 		for _, message := range setting.Value.Errors {
 			problems.Add("check that Connect can reach and log in to the source; LETHE_CONNECT_SOURCE_URL gives it an address of its own",
-				"Kafka Connect refuses the connector: %s", config.redact(message))
+				"Kafka Connect refused connector %s: %s", config["name"], config.redact(message))
 		}
 	}
 	return problems.Err()
