@@ -86,7 +86,7 @@ func TestPartitionsAddedLaterArriveExactOrAreQuarantined(t *testing.T) {
 		UPDATE visits SET hits = 2 WHERE id = 3; DELETE FROM visits WHERE id = 4; UPDATE visits SET id = 16 WHERE id = 6;
 		UPDATE visits SET year = 3 WHERE id = 1; UPDATE visits SET year = 1 WHERE id = 5`)
 	r.awaitClickHouse(stored, r.pg(source))
-	r.awaitProblem("lost its REPLICA IDENTITY FULL")
+	r.awaitProblem("lacks REPLICA IDENTITY FULL")
 
 	// Neither update carries the long value, which it leaves alone.
 	unchanged := r.pg(source + ` WHERE id <> 7`)

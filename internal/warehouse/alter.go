@@ -4,7 +4,9 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/lethe-cdc/lethe/internal/progress"
 	"github.com/lethe-cdc/lethe/schema"
 )
 
@@ -21,6 +23,18 @@ func (l *Layout) NeedsRebuild(t *schema.Table) bool {
 			stored, exists := l.Types[c.Name]
 			return exists && stored != c.Stored.ClickHouse()
 		})
+}
+
+// redirectGrace is how long a query may take from reading a view's definition to
+// opening its table. From then on ClickHouse keeps the table for it.
+const redirectGrace = 2 * time.Second
+
+// redirect replaces a view, and returns when what it showed before may be dropped.
+func (w *Warehouse) redirect(ctx context.Context, t *schema.Table, statement string) error {
+	if err := w.exec(ctx, "replace view "+t.View(), statement); err != nil {
+		return err
+	}
+	return progress.Sleep(ctx, redirectGrace)
 }
 
 // Alter gives a table t's columns. Its view loses the columns that go, and gains
@@ -45,7 +59,7 @@ func (w *Warehouse) Alter(ctx context.Context, t *schema.Table, layouts map[stri
 	}
 	if view != nil && layouts[previous(t)] == nil {
 		staying := slices.DeleteFunc(slices.Clone(view.Columns), func(name string) bool { return !slices.Contains(schema.ColumnNames(t.Kept()), name) })
-		if err := w.exec(ctx, "narrow view "+t.View(), t.CreateViewOf(w.database, t.Target, staying)); err != nil {
+		if err := w.redirect(ctx, t, t.CreateViewOf(w.database, t.Target, staying)); err != nil {
 			return err
 		}
 	}
@@ -68,18 +82,33 @@ func (w *Warehouse) Rebuild(ctx context.Context, t *schema.Table, layouts map[st
 		}
 	}
 	columns := slices.DeleteFunc(slices.Clone(old.Columns), func(name string) bool { return slices.Contains(schema.ColumnNames(schema.Metadata()), name) })
-	statements = append(statements, t.CreateViewOf(w.database, previous(t), columns), "DROP TABLE IF EXISTS "+w.quote(t.Target)+" SYNC", t.CreateTable(w.database))
-	for _, statement := range statements {
-		if err := w.exec(ctx, "rebuild table "+t.Target, statement); err != nil {
-			return err
+	run := func(statements ...string) error {
+		for _, statement := range statements {
+			if err := w.exec(ctx, "rebuild table "+t.Target, statement); err != nil {
+				return err
+			}
 		}
+		return nil
 	}
-	return nil
+	if err := run(statements...); err != nil {
+		return err
+	}
+	if err := w.redirect(ctx, t, t.CreateViewOf(w.database, previous(t), columns)); err != nil {
+		return err
+	}
+	return run("DROP TABLE IF EXISTS "+w.quote(t.Target)+" SYNC", t.CreateTable(w.database))
 }
 
 // Publish points the view at the table, with all its columns, once they are filled.
 func (w *Warehouse) Publish(ctx context.Context, t *schema.Table) error {
-	if err := w.exec(ctx, "replace view "+t.View(), t.CreateView(w.database)); err != nil {
+	rebuilt, err := w.Rebuilding(ctx, []*schema.Table{t})
+	if err != nil {
+		return err
+	}
+	if len(rebuilt) == 0 {
+		return w.exec(ctx, "replace view "+t.View(), t.CreateView(w.database))
+	}
+	if err := w.redirect(ctx, t, t.CreateView(w.database)); err != nil {
 		return err
 	}
 	return w.exec(ctx, "drop the old rows of "+t.Target, "DROP TABLE IF EXISTS "+w.quote(previous(t))+" SYNC")
