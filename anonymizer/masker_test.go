@@ -126,7 +126,7 @@ func TestUnreadableEventsGiveAReasonAndNothingElse(t *testing.T) {
 		with(`9007199254740993`, `null`):     `it lacks the key column "id"`,
 		with(`9007199254740993`, `1e3`):      `column "id" holds a value that does not fit its type or rule`,
 		with(`"ann@example.com"`, `{"a":1}`): `column "email" holds a value that does not fit its type or rule`,
-		with(`2024-01-02T`, `2024-13-02T`): `column "created_at" holds a value that does not fit its type or rule`,
+		with(`2024-01-02T`, `2024-13-02T`):   `column "created_at" holds a value that does not fit its type or rule`,
 		with(`ann@example.com`, placeholder): `column "email" holds a TOAST placeholder, so the table lacks REPLICA IDENTITY FULL`,
 		with(`G\u0042`, placeholder):         `column "country" holds a TOAST placeholder, so the table lacks REPLICA IDENTITY FULL`,
 	} {
