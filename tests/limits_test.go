@@ -62,9 +62,9 @@ func TestConversionsAreCountedAndWhatHasNoneIsNamed(t *testing.T) {
 	require.Contains(t, said, `column "texts" holds an array of several dimensions`)
 	require.Regexp(t, `"id":14,.*ints`, r.refuses("verify"))
 
-	// Debezium cannot read this value, and tries again for ever.
+	// Debezium cannot read this value, and fails on it after every restart.
 	r.sql(`INSERT INTO edges (id, amounts) VALUES (15, '{NaN}')`)
-	r.awaitProblem("is RESTARTING")
+	r.awaitProblem("has failed with ConnectException, caused by DebeziumException")
 }
 
 func TestPartitionsAddedLaterArriveExactOrAreQuarantined(t *testing.T) {
