@@ -14,8 +14,8 @@ import (
 	"github.com/lethe-cdc/lethe/internal/ledger"
 	"github.com/lethe-cdc/lethe/internal/metrics"
 	"github.com/lethe-cdc/lethe/internal/names"
-	"github.com/lethe-cdc/lethe/internal/postgres"
 	"github.com/lethe-cdc/lethe/internal/progress"
+	"github.com/lethe-cdc/lethe/internal/source"
 	"github.com/lethe-cdc/lethe/schema"
 )
 
@@ -30,7 +30,7 @@ type Loop struct {
 	Config  *config.Config
 	Ledger  *ledger.Ledger
 	Kafka   *kafka.Cluster
-	Source  *postgres.Source
+	Source  source.Source
 	Replica int
 }
 

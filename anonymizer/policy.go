@@ -20,10 +20,11 @@ import (
 // Policy is a masking policy that is well-formed. Whether it fits the source
 // is for [Policy.Resolve] to say.
 type Policy struct {
-	file   string
-	salt   string
-	strict bool
-	tables []*tablePolicy
+	file     string
+	salt     string
+	strict   bool
+	snapshot bool
+	tables   []*tablePolicy
 }
 
 type tablePolicy struct {
@@ -72,7 +73,7 @@ func ParsePolicy(file string, text []byte, lookupEnv func(string) (string, bool)
 	if root == nil {
 		return nil, r.problems
 	}
-	p := &Policy{file: file}
+	p := &Policy{file: file, snapshot: true}
 	var salt word
 	r.known(root, "the policy", r.policyKeys(p, &salt))
 	p.salt = r.salt(salt, lookupEnv)
@@ -87,8 +88,9 @@ func ParsePolicy(file string, text []byte, lookupEnv func(string) (string, bool)
 
 func (r *report) policyKeys(p *Policy, salt *word) readers {
 	return readers{
-		"salt":   r.text(salt),
-		"strict": r.flag(&p.strict),
+		"salt":     r.text(salt),
+		"strict":   r.flag(&p.strict),
+		"snapshot": r.flag(&p.snapshot),
 		"tables": func(_ word, tables *yaml.Node) {
 			r.entries(tables, "tables", func(name word, table *yaml.Node) {
 				p.tables = append(p.tables, r.table(name, table))

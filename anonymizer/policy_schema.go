@@ -30,8 +30,9 @@ func PolicySchema() []byte {
 
 func policyProperties() node {
 	return node{
-		"salt":   typed("Mixed into every hash. Write ${NAME} to take it from a variable.", "string", "number"),
-		"strict": typed("With true, every column needs a rule.", "boolean"),
+		"salt":     typed("Mixed into every hash. Write ${NAME} to take it from a variable.", "string", "number"),
+		"strict":   typed("With true, every column needs a rule.", "boolean"),
+		"snapshot": typed("With false, the pipeline starts from now on, without the rows that are already there.", "boolean"),
 		"tables": node{
 			"description": "The tables to copy: orders, or sales.orders outside the schema public.",
 			"type":        "object", "minProperties": 1, "additionalProperties": reference("table"),

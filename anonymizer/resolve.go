@@ -63,6 +63,7 @@ func (r *resolver) resolveTable(t *tablePolicy, source *schema.SourceTable) sche
 		Key:        r.resolveKey(t, source),
 
 		TopicRetention: t.topicRetention,
+		NoSnapshot:     !r.policy.snapshot,
 		IgnoreTruncate: t.ignoreTruncate,
 	}
 	topicLine := t.name.line

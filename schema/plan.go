@@ -44,6 +44,8 @@ type Table struct {
 	PartitionBy []string `json:"partition_by,omitempty"`
 	// TopicRetention is how long the clean topic keeps a record, or 0 for as long as its row lasts.
 	TopicRetention time.Duration `json:"topic_retention,omitempty"`
+	// NoSnapshot leaves out the rows from before the pipeline began, until they change.
+	NoSnapshot bool `json:"no_snapshot,omitempty"`
 	// IgnoreTruncate keeps the rows when the source table is truncated.
 	IgnoreTruncate bool `json:"ignore_truncate,omitempty"`
 

@@ -3,6 +3,7 @@ package forget
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -11,8 +12,8 @@ import (
 	"github.com/lethe-cdc/lethe/anonymizer"
 	"github.com/lethe-cdc/lethe/internal/denylist"
 	"github.com/lethe-cdc/lethe/internal/ledger"
-	"github.com/lethe-cdc/lethe/internal/postgres"
 	"github.com/lethe-cdc/lethe/internal/receipt"
+	"github.com/lethe-cdc/lethe/internal/source"
 	"github.com/lethe-cdc/lethe/internal/warehouse"
 	"github.com/lethe-cdc/lethe/schema"
 )
@@ -98,7 +99,7 @@ func (s *Service) matchValues(ctx context.Context, id ledger.Identifier, values 
 		for _, value := range values {
 			named.add(value, value)
 		}
-	} else if named, err = s.climb(ctx, s.Source.Look, o, column.Name, values, true); err != nil {
+	} else if named, err = s.climb(ctx, s.lookInSource, o, column.Name, values, true); err != nil {
 		return nil, err
 	}
 	for value, keys := range named {
@@ -168,17 +169,20 @@ func (s *Service) matchMasks(ctx context.Context, o schema.Ownership, column *sc
 }
 
 // A look finds rows in one store, in that store's own form of the values.
-type look func(context.Context, postgres.Lookup) ([]postgres.Hit, error)
+type look func(context.Context, *schema.Table, source.Lookup) ([]source.Hit, error)
 
 // lookInClickHouse returns the latest of each row's versions that match.
-func (s *Service) lookInClickHouse(ctx context.Context, l postgres.Lookup) ([]postgres.Hit, error) {
-	fields := slices.Concat([]string{l.Column}, l.Fields)
-	var hits []postgres.Hit
+func (s *Service) lookInClickHouse(ctx context.Context, t *schema.Table, l source.Lookup) ([]source.Hit, error) {
+	fields := slices.Concat(l.Columns, l.Fields)
+	values := slices.Concat(l.Values...)
+	var hits []source.Hit
 	err := s.Warehouse.SelectTexts(ctx, warehouse.Query{
-		Table: l.Table, Fields: fields, Where: schema.Quote(l.Column) + " IN _lethe_wanted",
-		Sets: map[string]*warehouse.Block{"_lethe_wanted": warehouse.SetOf(l.Table.Column(l.Column).Stored, slices.Values(l.Values))},
-		Tail: "ORDER BY " + schema.FieldVersion + " DESC LIMIT 1 BY " + schema.QuoteList(slices.Concat(l.Table.Key, fields[:1])),
-	}, func(texts []*string) { hits = append(hits, postgres.Hit{Value: *texts[0], Fields: texts[1:]}) })
+		Table: t, Fields: fields, Where: schema.Quote(l.Columns[0]) + " IN _lethe_wanted",
+		Sets: map[string]*warehouse.Block{"_lethe_wanted": warehouse.SetOf(t.Column(l.Columns[0]).Stored, slices.Values(values))},
+		Tail: "ORDER BY " + schema.FieldVersion + " DESC LIMIT 1 BY " + schema.QuoteList(slices.Concat(t.Key, fields[:1])),
+	}, func(texts []*string) {
+		hits = append(hits, source.Hit{Value: slices.Index(values, *texts[0]), Fields: texts[1:]})
+	})
 	return hits, err
 }
 
@@ -189,7 +193,7 @@ func (s *Service) climb(ctx context.Context, look look, o schema.Ownership, colu
 	if !o.Self() {
 		fields = linkColumns(links)
 	}
-	hits, err := look(ctx, postgres.Lookup{Table: o.Table, Column: column, Values: values, AnyCase: anyCase, Fields: fields})
+	hits, err := look(ctx, o.Table, source.Lookup{Selection: source.Selection{Columns: []string{column}, Values: slices.Collect(slices.Chunk(values, 1))}, Typed: anyCase, Fields: fields})
 	if err != nil {
 		return nil, err
 	}
@@ -199,13 +203,13 @@ func (s *Service) climb(ctx context.Context, look look, o schema.Ownership, colu
 	for _, hit := range hits {
 		for _, i := range deciding(o, hit.Fields) {
 			if o.Self() || links[i].Table == o.Subject {
-				people.add(hit.Value, *hit.Fields[i])
+				people.add(values[hit.Value], *hit.Fields[i])
 				continue
 			}
 			if above[links[i].Table] == nil {
 				above[links[i].Table] = candidates{}
 			}
-			above[links[i].Table].add(*hit.Fields[i], hit.Value)
+			above[links[i].Table].add(*hit.Fields[i], values[hit.Value])
 		}
 	}
 	for _, parent := range s.plan.Owned(o.Subject) {
@@ -241,13 +245,18 @@ func (s *Service) unmaskKeys(ctx context.Context, table string, people map[strin
 	unknown := func() bool {
 		return slices.ContainsFunc(slices.Collect(maps.Keys(people)), func(key string) bool { _, ok := known[key]; return !ok })
 	}
+	catalog, err := s.Source.Catalog(ctx)
+	if err != nil {
+		return err
+	}
 	for _, o := range s.plan.Owned(table) {
 		columns := linkColumns(o.Direct)
 		if o.Self() {
 			columns = o.Table.Key
 		}
 		for i := 0; i < len(columns) && unknown(); i++ {
-			err := s.Source.Values(ctx, o.Table, columns[i], func(key string) {
+			err := s.Source.Values(ctx, catalog.Table(o.Table.Name), columns[i:i+1], func(texts []string) {
+				key := texts[0]
 				if masked := s.mask(scheme, key); people[masked].Key == masked {
 					known[masked] = key
 				}
@@ -308,4 +317,15 @@ func (s *Service) evidence(ctx context.Context, table string, people map[string]
 		evidence[p.Key] = m
 	}
 	return evidence, err
+}
+
+func (s *Service) lookInSource(ctx context.Context, t *schema.Table, l source.Lookup) ([]source.Hit, error) {
+	catalog, err := s.Source.Catalog(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if l.Table = catalog.Table(t.Name); l.Table == nil || slices.ContainsFunc(slices.Concat(l.Columns, l.Fields), func(name string) bool { return l.Table.Column(name) == nil }) {
+		return nil, fmt.Errorf("a column of %s does not exist", t.Name)
+	}
+	return s.Source.Look(ctx, l)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/lethe-cdc/lethe/internal/config"
 	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/postgres"
+	"github.com/lethe-cdc/lethe/internal/source"
 	"github.com/lethe-cdc/lethe/schema"
 )
 
@@ -38,12 +39,12 @@ func (p *Pipeline) Propose(ctx context.Context) (Proposal, error) {
 	return proposal, err
 }
 
-func propose(ctx context.Context, c *config.Config, source *postgres.Source) (Proposal, error) {
+func propose(ctx context.Context, c *config.Config, from source.Source) (Proposal, error) {
 	policy, err := anonymizer.LoadPolicy(c.Policy)
 	if err != nil {
 		return Proposal{}, err
 	}
-	catalog, err := source.Catalog(ctx)
+	catalog, err := from.Catalog(ctx)
 	if err != nil {
 		return Proposal{}, err
 	}
@@ -131,7 +132,7 @@ func (p *Pipeline) checkSource(ctx context.Context, proposal *Proposal) error {
 	}
 	*proposal, err = p.Propose(ctx)
 	server.Problems.Include(err, "try again")
-	var tables postgres.Findings
+	var tables source.Findings
 	if proposal.Plan != nil && len(proposal.Plan.Tables) > 0 {
 		tables, err = p.Source.CheckTables(ctx, proposal.Plan)
 		tables.Problems.Include(err, "try again")

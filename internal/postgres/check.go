@@ -7,18 +7,13 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/pgdb"
+	"github.com/lethe-cdc/lethe/internal/source"
 	"github.com/lethe-cdc/lethe/schema"
 )
 
-// Findings are what a check of the source found. Only the problems stop a pipeline.
-type Findings struct {
-	Problems, Warnings fault.List
-}
-
 // Check tests that the server can stream its changes to Lethe's role.
-func (s *Source) Check(ctx context.Context) (f Findings, err error) {
+func (s *Source) Check(ctx context.Context) (f source.Findings, err error) {
 	var (
 		version               int
 		walLevel, walCap      string
@@ -56,7 +51,7 @@ func (s *Source) Check(ctx context.Context) (f Findings, err error) {
 }
 
 // CheckTables tests that Lethe's role can publish the plan's tables, and would see every row of them.
-func (s *Source) CheckTables(ctx context.Context, plan *schema.Plan) (f Findings, err error) {
+func (s *Source) CheckTables(ctx context.Context, plan *schema.Plan) (f source.Findings, err error) {
 	type access struct {
 		Table, Schema                     string
 		Usable, Readable, Filtered, Owned bool
@@ -113,7 +108,7 @@ func (s *Source) CheckTables(ctx context.Context, plan *schema.Plan) (f Findings
 }
 
 // checkKey tests a key that the policy names. Unless an index vouches for it, it looks for repeats.
-func (s *Source) checkKey(ctx context.Context, t *schema.Table, f *Findings) error {
+func (s *Source) checkKey(ctx context.Context, t *schema.Table, f *source.Findings) error {
 	for _, c := range t.Pick(t.Key) {
 		var null bool
 		if column := quote(c.Name); c.Source.Nullable {
@@ -159,7 +154,7 @@ func firstRows(t *schema.Table, columns string) string {
 
 // checkArrays looks for arrays of several dimensions. Postgres lets any array
 // column hold them, whatever it is declared as, and Debezium garbles them.
-func (s *Source) checkArrays(ctx context.Context, t *schema.Table, f *Findings) error {
+func (s *Source) checkArrays(ctx context.Context, t *schema.Table, f *source.Findings) error {
 	for _, c := range t.Kept() {
 		if !c.Source.Array {
 			continue

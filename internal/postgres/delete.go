@@ -12,10 +12,9 @@ import (
 
 	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/pgdb"
+	"github.com/lethe-cdc/lethe/internal/source"
 	"github.com/lethe-cdc/lethe/schema"
 )
-
-const foreignKeyViolation = "23503"
 
 // DeleteOwned deletes the rows of people, children first, in one transaction.
 func (s *Source) DeleteOwned(ctx context.Context, owned []schema.Ownership, people []string) error {
@@ -93,4 +92,87 @@ func refuseCascades(ctx context.Context, tx pgx.Tx, owned []schema.Ownership, pe
 		}
 	}
 	return nil
+}
+
+// among is SQL for whether a column is one of the texts in $1, in a form that can use its index.
+func among(column string, kind schema.Kind) string {
+	switch {
+	case kind.Integer():
+		return column + " = ANY($1::text[]::bigint[])"
+	case kind == schema.UUID:
+		return column + " = ANY($1::text[]::uuid[])"
+	case kind == schema.Text:
+		// The cast strips the padding of a char(n), which its text has.
+		return "(" + column + "::text = ANY(ARRAY(SELECT unnest(ARRAY[v, rtrim(v)]) FROM unnest($1::text[]) v)) AND " + asText(column) + " = ANY($1::text[]))"
+	}
+	return asText(column) + " = ANY($1::text[])"
+}
+
+// ownedRows is SQL that defines owned0, owned1 and so on: for each table, the
+// keys (k0, k1...) of the rows of the people in $1, each with its person.
+func ownedRows(owned []schema.Ownership) string {
+	relation := map[string]string{}
+	var definitions []string
+	for i, o := range owned {
+		t := o.Table
+		relation[t.Name] = fmt.Sprint("owned", i)
+		var keys, noDirect, selects []string
+		for k, name := range t.Key {
+			keys = append(keys, fmt.Sprintf("t.%s AS k%d", quote(name), k))
+		}
+		from := ", " + strings.Join(keys, ", ") + " FROM " + quoteTable(t.Source) + " t"
+		naming := t.Key[:1]
+		if !o.Self() {
+			naming = nil
+			for _, link := range o.Direct {
+				naming = append(naming, link.Column())
+			}
+		}
+		for _, name := range naming {
+			column := "t." + quote(name)
+			selects = append(selects, "SELECT "+asText(column)+" AS person"+from+" WHERE "+among(column, t.Column(name).Source.Kind))
+			noDirect = append(noDirect, " AND "+column+" IS NULL")
+		}
+		for _, link := range o.Chained {
+			selects = append(selects, "SELECT p.person"+from+" JOIN "+relation[link.Table]+" p ON p.k0 = t."+quote(link.Column())+strings.Join(noDirect, ""))
+		}
+		definitions = append(definitions, relation[t.Name]+" AS ("+strings.Join(selects, " UNION ")+")")
+	}
+	return "WITH " + strings.Join(definitions, ", ") + " "
+}
+
+// CountOwned counts the rows of people, given by their keys, by key and table.
+func (s *Source) CountOwned(ctx context.Context, owned []schema.Ownership, people []string) (map[string]map[string]int64, error) {
+	selects := make([]string, len(owned))
+	for i := range owned {
+		selects[i] = fmt.Sprintf("SELECT person, %d, count(*) FROM owned%[1]d GROUP BY person", i)
+	}
+	rows, err := query(ctx, s, "count a person's rows", pgx.RowToStructByPos[struct {
+		Person string
+		Table  int
+		Rows   int64
+	}], ownedRows(owned)+strings.Join(selects, " UNION ALL "), people)
+	counts := map[string]map[string]int64{}
+	for _, r := range rows {
+		if counts[r.Person] == nil {
+			counts[r.Person] = map[string]int64{}
+		}
+		counts[r.Person][owned[r.Table].Table.Name] = r.Rows
+	}
+	return counts, err
+}
+
+// Parents returns the rows of people, given by their keys, that others may hang from.
+func (s *Source) Parents(ctx context.Context, owned []schema.Ownership, people []string) ([]source.Parent, error) {
+	var selects, names []string
+	for i, o := range owned {
+		if o.Parent && !o.Self() {
+			names = append(names, o.Table.Name)
+			selects = append(selects, fmt.Sprintf("SELECT person, ($2::text[])[%d], %s FROM owned%d", len(names), asText("k0"), i))
+		}
+	}
+	if len(selects) == 0 {
+		return nil, nil
+	}
+	return query(ctx, s, "list a person's rows", pgx.RowToStructByPos[source.Parent], ownedRows(owned)+strings.Join(selects, " UNION ALL "), people, names)
 }

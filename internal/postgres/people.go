@@ -2,156 +2,190 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/pgdb"
+	"github.com/lethe-cdc/lethe/internal/source"
 	"github.com/lethe-cdc/lethe/schema"
 )
-
-// Identifiers reach these queries only as bound parameters.
 
 // asText is SQL for a column's text as Debezium gives it, which a cast would not always be.
 func asText(column string) string {
 	return "CASE WHEN " + column + " IS NOT NULL THEN format('%s', " + column + ") END"
 }
 
-// among is SQL for whether a column is one of the texts in $1, in a form that can use its index.
-func among(column string, kind schema.Kind) string {
-	switch {
-	case kind.Integer():
-		return column + " = ANY($1::text[]::bigint[])"
-	case kind == schema.UUID:
-		return column + " = ANY($1::text[]::uuid[])"
-	case kind == schema.Text:
-		// The cast strips the padding of a char(n), which its text has.
-		return "(" + column + "::text = ANY(ARRAY(SELECT unnest(ARRAY[v, rtrim(v)]) FROM unnest($1::text[]) v)) AND " + asText(column) + " = ANY($1::text[]))"
+// textsOf is SQL for an array of the texts of some columns of t.
+func textsOf(table *schema.SourceTable, columns []string) string {
+	texts := make([]string, len(columns))
+	for i, name := range columns {
+		column := "t." + quote(name)
+		if texts[i] = asText(column); table.Column(name).Type.Kind == schema.Bool {
+			texts[i] = column + "::text"
+		}
 	}
-	return asText(column) + " = ANY($1::text[])"
+	return "ARRAY[" + strings.Join(texts, ", ") + "]::text[]"
 }
 
-// Lookup asks for some fields of the rows whose Column has one of the Values.
-type Lookup struct {
-	Table  *schema.Table
-	Column string
-	Values []string
-	// AnyCase ignores letter case, which takes a scan of the table.
-	AnyCase bool
-	Fields  []string
+// A selector is the SQL of a [source.Selection]: a relation u of its values, numbered
+// by n from 1, and the condition on which a row t matches one.
+type selector struct {
+	values, on string
+	args       []any
 }
 
-// Hit is a row that a Lookup found.
-type Hit struct {
-	// Value is the one of Values that it matched.
-	Value  string
-	Fields []*string
+func selectorOf(rows source.Selection, same func(column, value string, c *schema.SourceColumn) string) (s selector) {
+	var lists, names, conditions []string
+	for i, name := range rows.Columns {
+		texts := make([]string, len(rows.Values))
+		for n, value := range rows.Values {
+			texts[n] = value[i]
+		}
+		s.args, lists, names = append(s.args, texts), append(lists, fmt.Sprintf("$%d::text[]", i+1)), append(names, fmt.Sprint("v", i))
+		conditions = append(conditions, same("t."+quote(name), "u."+names[i], rows.Table.Column(name)))
+	}
+	s.values = "unnest(" + strings.Join(lists, ", ") + ") WITH ORDINALITY u(" + strings.Join(names, ", ") + ", n)"
+	s.on = strings.Join(conditions, " AND ")
+	return s
+}
+
+// equal compares in a way that the column's index serves. A cast to the declared
+// type would cut a text that is too long, and refuse a number that is too large.
+func equal(column, value string, c *schema.SourceColumn) string {
+	switch kind := c.Type.Kind; {
+	case c.Type.Array:
+	case kind.Integer():
+		return column + " = " + value + "::bigint"
+	case kind == schema.UUID:
+		return column + " = " + value + "::uuid"
+	case c.Base == "bpchar":
+		return column + " = " + value + "::bpchar"
+	case c.Base == "text" || c.Base == "varchar" || c.Base == "enum":
+		return column + "::text = " + value
+	}
+	return column + " = " + value + "::" + c.Declared
+}
+
+// session is a transaction in which the texts of values are as Debezium's driver has them.
+type session struct{ tx pgx.Tx }
+
+func (s *Source) inSession(ctx context.Context, options pgx.TxOptions, work func(session) error) error {
+	return pgx.BeginTxFunc(ctx, s.pool, options, func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, "SET LOCAL DateStyle = ISO; SET LOCAL extra_float_digits = 3"); err != nil {
+			return err
+		}
+		return work(session{tx})
+	})
 }
 
 // Look runs a lookup.
-func (s *Source) Look(ctx context.Context, l Lookup) ([]Hit, error) {
-	fields := make([]string, len(l.Fields))
-	for i, name := range l.Fields {
-		fields[i] = asText("t." + quote(name))
-	}
-	column, kind := "t."+quote(l.Column), l.Table.Column(l.Column).Source.Kind
-	sql := "SELECT %s, ARRAY[" + strings.ReplaceAll(strings.Join(fields, ", "), "%", "%%") + "] FROM %s"
-	table := quoteTable(l.Table.Source) + " t"
-	if l.AnyCase && kind == schema.Text {
+func (s *Source) Look(ctx context.Context, l source.Lookup) (hits []source.Hit, err error) {
+	err = s.inSession(ctx, pgx.TxOptions{}, func(in session) (err error) {
+		hits, err = in.Look(ctx, l)
+		return err
+	})
+	return hits, failed("look up rows of "+l.Table.Name.String(), err)
+}
+
+func (s session) Look(ctx context.Context, l source.Lookup) ([]source.Hit, error) {
+	same := equal
+	if l.Typed {
 		// In the C locale, lower() knows only ASCII.
-		collations, err := query(ctx, s, "look for a collation", pgx.RowTo[string], `
-			SELECT collname FROM pg_collation WHERE collname IN ('und-x-icu', 'pg_c_utf8', 'C.utf8')
-				AND collencoding IN (-1, pg_char_to_encoding(getdatabaseencoding())) ORDER BY collname DESC`)
+		var collation string
+		err := s.tx.QueryRow(ctx, `SELECT coalesce(max(collname::text), 'default') FROM pg_collation WHERE collname IN ('und-x-icu', 'pg_c_utf8', 'C.utf8')
+			AND collencoding IN (-1, pg_char_to_encoding(getdatabaseencoding()))`).Scan(&collation)
 		if err != nil {
 			return nil, err
 		}
-		collate := " COLLATE " + quote(append(collations, "default")[0])
-		sql = fmt.Sprintf(sql, "v", table+" JOIN unnest($1::text[]) v ON lower("+asText(column)+collate+") = lower(v"+collate+")")
-	} else {
-		sql = fmt.Sprintf(sql, asText(column), table+" WHERE "+among(column, kind))
-	}
-	return query(ctx, s, "look up "+l.Table.Name+"."+l.Column, pgx.RowToStructByPos[Hit], sql, l.Values)
-}
-
-// Values visits the text of a column in every row that has one.
-func (s *Source) Values(ctx context.Context, t *schema.Table, column string, visit func(text string)) error {
-	// ForEachRow reports the error.
-	rows, _ := s.pool.Query(ctx, "SELECT "+asText(quote(column))+" FROM "+quoteTable(t.Source)+" WHERE "+quote(column)+" IS NOT NULL")
-	var text string
-	_, err := pgx.ForEachRow(rows, []any{&text}, func() error { visit(text); return nil })
-	return failed("read "+t.Name+"."+column, err)
-}
-
-// ownedRows is SQL that defines owned0, owned1 and so on: for each table, the
-// keys (k0, k1...) of the rows of the people in $1, each with its person.
-func ownedRows(owned []schema.Ownership) string {
-	relation := map[string]string{}
-	var definitions []string
-	for i, o := range owned {
-		t := o.Table
-		relation[t.Name] = fmt.Sprint("owned", i)
-		var keys, noDirect, selects []string
-		for k, name := range t.Key {
-			keys = append(keys, fmt.Sprintf("t.%s AS k%d", quote(name), k))
-		}
-		from := ", " + strings.Join(keys, ", ") + " FROM " + quoteTable(t.Source) + " t"
-		naming := t.Key[:1]
-		if !o.Self() {
-			naming = nil
-			for _, link := range o.Direct {
-				naming = append(naming, link.Column())
+		same = func(column, value string, c *schema.SourceColumn) string {
+			switch collate := " COLLATE " + quote(collation); c.Type.Kind {
+			case schema.Text:
+				return "lower(" + asText(column) + collate + ") = lower(" + value + collate + ")"
+			case schema.Literal:
+				return asText(column) + " = " + value
 			}
+			return equal(column, value, c)
 		}
-		for _, name := range naming {
-			column := "t." + quote(name)
-			selects = append(selects, "SELECT "+asText(column)+" AS person"+from+" WHERE "+among(column, t.Column(name).Source.Kind))
-			noDirect = append(noDirect, " AND "+column+" IS NULL")
-		}
-		for _, link := range o.Chained {
-			selects = append(selects, "SELECT p.person"+from+" JOIN "+relation[link.Table]+" p ON p.k0 = t."+quote(link.Column())+strings.Join(noDirect, ""))
-		}
-		definitions = append(definitions, relation[t.Name]+" AS ("+strings.Join(selects, " UNION ")+")")
 	}
-	return "WITH " + strings.Join(definitions, ", ") + " "
+	rows := selectorOf(l.Selection, same)
+	// CollectRows reports the error.
+	found, _ := s.tx.Query(ctx, "SELECT u.n - 1, "+textsOf(l.Table, l.Fields)+" FROM "+quoteTable(l.Table.Name)+" t JOIN "+rows.values+" ON "+rows.on, rows.args...)
+	return pgx.CollectRows(found, pgx.RowToStructByPos[source.Hit])
 }
 
-// CountOwned counts the rows of people, given by their keys, by key and table.
-func (s *Source) CountOwned(ctx context.Context, owned []schema.Ownership, people []string) (map[string]map[string]int64, error) {
-	selects := make([]string, len(owned))
-	for i := range owned {
-		selects[i] = fmt.Sprintf("SELECT person, %d, count(*) FROM owned%[1]d GROUP BY person", i)
-	}
-	rows, err := query(ctx, s, "count a person's rows", pgx.RowToStructByPos[struct {
-		Person string
-		Table  int
-		Rows   int64
-	}], ownedRows(owned)+strings.Join(selects, " UNION ALL "), people)
-	counts := map[string]map[string]int64{}
-	for _, r := range rows {
-		if counts[r.Person] == nil {
-			counts[r.Person] = map[string]int64{}
-		}
-		counts[r.Person][owned[r.Table].Table.Name] = r.Rows
-	}
-	return counts, err
+// Values visits the text of some columns, in every row where none of them is NULL.
+func (s *Source) Values(ctx context.Context, table *schema.SourceTable, columns []string, visit func(texts []string)) error {
+	return failed("read "+table.Name.String(), s.inSession(ctx, pgx.TxOptions{}, func(in session) error { return in.Values(ctx, table, columns, visit) }))
 }
 
-// Parent is a person's row that other rows may hang from.
-type Parent struct {
-	Person, Table, Key string
+func (s session) Values(ctx context.Context, table *schema.SourceTable, columns []string, visit func(texts []string)) error {
+	// ForEachRow reports the error.
+	rows, _ := s.tx.Query(ctx, "SELECT texts FROM (SELECT "+textsOf(table, columns)+" FROM "+quoteTable(table.Name)+" t) r(texts) WHERE array_position(texts, NULL) IS NULL")
+	var texts []string
+	_, err := pgx.ForEachRow(rows, []any{&texts}, func() error { visit(texts); return nil })
+	return err
 }
 
-// Parents returns the rows of people, given by their keys, that others may hang from.
-func (s *Source) Parents(ctx context.Context, owned []schema.Ownership, people []string) ([]Parent, error) {
-	var selects, names []string
-	for i, o := range owned {
-		if o.Parent && !o.Self() {
-			names = append(names, o.Table.Name)
-			selects = append(selects, fmt.Sprintf("SELECT person, ($2::text[])[%d], %s FROM owned%d", len(names), asText("k0"), i))
+const foreignKeyViolation = "23503"
+
+// Edit runs work in one transaction. At its isolation level, Postgres fails a delete
+// that would cascade to a row which work could not see.
+func (s *Source) Edit(ctx context.Context, work func(source.Editor) error) error {
+	err := s.inSession(ctx, pgx.TxOptions{IsoLevel: pgx.RepeatableRead}, func(in session) error {
+		// The application must not queue behind this transaction while it waits for a row.
+		if _, err := in.tx.Exec(ctx, "SET LOCAL lock_timeout = '2s'"); err != nil {
+			return err
 		}
+		return work(in)
+	})
+	switch refusal, refused := errors.AsType[*pgconn.PgError](err); {
+	case fault.Permanent(err):
+		return err
+	case pgdb.Is(err, foreignKeyViolation):
+		return fault.New("delete or unlink those rows",
+			"the source refuses the delete: table %s still points to the person's rows, through %s", refusal.TableName, refusal.ConstraintName)
+	case refused && refusal.Severity == "ERROR":
+		return fault.New("", "%v", failed("delete a person's rows", err))
 	}
-	if len(selects) == 0 {
-		return nil, nil
+	return failed("delete a person's rows", err)
+}
+
+func (s session) Delete(ctx context.Context, rows source.Selection) error {
+	doomed := selectorOf(rows, equal)
+	_, err := s.tx.Exec(ctx, "DELETE FROM "+quoteTable(rows.Table.Name)+" t USING "+doomed.values+" WHERE "+doomed.on, doomed.args...)
+	return err
+}
+
+func (s session) SetNull(ctx context.Context, rows source.Selection, columns []string) error {
+	changed, settings := selectorOf(rows, equal), make([]string, len(columns))
+	for i, name := range columns {
+		settings[i] = quote(name) + " = NULL"
 	}
-	return query(ctx, s, "list a person's rows", pgx.RowToStructByPos[Parent], ownedRows(owned)+strings.Join(selects, " UNION ALL "), people, names)
+	_, err := s.tx.Exec(ctx, "UPDATE "+quoteTable(rows.Table.Name)+" t SET "+strings.Join(settings, ", ")+" FROM "+changed.values+" WHERE "+changed.on, changed.args...)
+	return err
+}
+
+const foreignKeyQuery = `
+	SELECT min(conname::text), cn.nspname, c.relname, pn.nspname, p.relname,
+		ARRAY(SELECT attname::text FROM unnest(conkey) WITH ORDINALITY u(attnum, n) JOIN pg_attribute USING (attnum) WHERE attrelid = conrelid ORDER BY n),
+		ARRAY(SELECT attname::text FROM unnest(confkey) WITH ORDINALITY u(attnum, n) JOIN pg_attribute USING (attnum) WHERE attrelid = confrelid ORDER BY n),
+		CASE WHEN confdeltype = 'c' THEN 'cascade' WHEN confdeltype IN ('n', 'd') THEN 'set null' ELSE 'restrict' END
+	FROM pg_constraint
+	JOIN pg_class c ON c.oid = coalesce(pg_partition_root(conrelid), conrelid) JOIN pg_namespace cn ON cn.oid = c.relnamespace
+	JOIN pg_class p ON p.oid = coalesce(pg_partition_root(confrelid), confrelid) JOIN pg_namespace pn ON pn.oid = p.relnamespace
+	WHERE contype = 'f'
+	GROUP BY 2, 3, 4, 5, 6, 7, 8 ORDER BY 2, 3, 6, 4, 5, 7, 8`
+
+// ForeignKeys reads every foreign key. One that is declared on a partition counts
+// as its partitioned table's.
+func (s *Source) ForeignKeys(ctx context.Context) ([]source.ForeignKey, error) {
+	return query(ctx, s, "read the foreign keys", func(row pgx.CollectableRow) (k source.ForeignKey, err error) {
+		err = row.Scan(&k.Name, &k.Table.Schema, &k.Table.Table, &k.Parent.Schema, &k.Parent.Table, &k.Columns, &k.ParentColumns, &k.OnDelete)
+		return k, err
+	}, foreignKeyQuery)
 }

@@ -10,22 +10,13 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/lethe-cdc/lethe/internal/record"
+	"github.com/lethe-cdc/lethe/internal/source"
 	"github.com/lethe-cdc/lethe/schema"
 )
 
-// Row is a source row as Debezium would send it. It holds personal data.
-type Row struct {
-	// Key is the text of each key column.
-	Key []string
-	// Version changes whenever the row does.
-	Version string
-	// Event is a snapshot event that holds the row.
-	Event []byte
-}
-
-// RowReader reads a table in short queries, so that no transaction stays open
+// rowReader reads a table in short queries, so that no transaction stays open
 // and holds back the source's vacuum.
-type RowReader struct {
+type rowReader struct {
 	source  *Source
 	table   string
 	labels  [][]byte
@@ -35,8 +26,8 @@ type RowReader struct {
 }
 
 // Rows returns a reader of the columns that a table keeps. described must have them all.
-func (s *Source) Rows(t *schema.Table, described *schema.SourceTable) *RowReader {
-	r := &RowReader{source: s, table: quoteTable(t.Source)}
+func (s *Source) Rows(t *schema.Table, described *schema.SourceTable) source.RowReader {
+	r := &rowReader{source: s, table: quoteTable(t.Source)}
 	var keyTexts, values []string
 	for _, name := range t.Key {
 		r.keys, r.types = append(r.keys, "t."+quote(name)), append(r.types, described.Column(name).Declared)
@@ -100,7 +91,7 @@ func asDebezium(value string, c *schema.SourceColumn) string {
 func asBase64(value string) string { return `replace(encode(` + value + `, 'base64'), E'\n', '')` }
 
 // After returns up to limit rows in key order, from the first or after a key.
-func (r *RowReader) After(ctx context.Context, key []string, limit int) ([]Row, error) {
+func (r *rowReader) After(ctx context.Context, key []string, limit int) ([]source.Row, error) {
 	keys, where := strings.Join(r.keys, ", "), ""
 	var bounds []string
 	var args []any
@@ -112,7 +103,7 @@ func (r *RowReader) After(ctx context.Context, key []string, limit int) ([]Row, 
 }
 
 // Get returns those rows with the keys that exist.
-func (r *RowReader) Get(ctx context.Context, keys [][]string) ([]Row, error) {
+func (r *rowReader) Get(ctx context.Context, keys [][]string) ([]source.Row, error) {
 	var lists, names, same []string
 	var args []any
 	for i, column := range r.keys {
@@ -126,20 +117,16 @@ func (r *RowReader) Get(ctx context.Context, keys [][]string) ([]Row, error) {
 	return r.read(ctx, r.selects+" JOIN unnest("+strings.Join(lists, ", ")+") u("+strings.Join(names, ", ")+") ON "+strings.Join(same, " AND "), args)
 }
 
-// read sets the styles of output that Debezium's driver does, whatever the database's own.
-func (r *RowReader) read(ctx context.Context, sql string, args []any) (rows []Row, err error) {
-	err = pgx.BeginFunc(ctx, r.source.pool, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, "SET LOCAL DateStyle = ISO; SET LOCAL extra_float_digits = 3"); err != nil {
-			return err
-		}
-		found, _ := tx.Query(ctx, sql, args...) // CollectRows reports the error.
+func (r *rowReader) read(ctx context.Context, sql string, args []any) (rows []source.Row, err error) {
+	err = r.source.inSession(ctx, pgx.TxOptions{}, func(in session) (err error) {
+		found, _ := in.tx.Query(ctx, sql, args...) // CollectRows reports the error.
 		rows, err = pgx.CollectRows(found, r.scan)
 		return err
 	})
 	return rows, failed("read "+r.table, err)
 }
 
-func (r *RowReader) scan(found pgx.CollectableRow) (row Row, err error) {
+func (r *rowReader) scan(found pgx.CollectableRow) (row source.Row, err error) {
 	var values []string
 	err = found.Scan(&row.Key, &row.Version, &values)
 	row.Event = []byte(`{"op":"r","after":{`)

@@ -10,31 +10,6 @@ import (
 	"github.com/lethe-cdc/lethe/schema"
 )
 
-// ForeignKey says that some columns of a table point to some of another's.
-type ForeignKey struct {
-	Table, Parent          schema.TableName
-	Columns, ParentColumns []string
-}
-
-const foreignKeyQuery = `
-	SELECT DISTINCT cn.nspname, c.relname, pn.nspname, p.relname,
-		ARRAY(SELECT attname::text FROM unnest(conkey) WITH ORDINALITY u(attnum, n) JOIN pg_attribute USING (attnum) WHERE attrelid = conrelid ORDER BY n),
-		ARRAY(SELECT attname::text FROM unnest(confkey) WITH ORDINALITY u(attnum, n) JOIN pg_attribute USING (attnum) WHERE attrelid = confrelid ORDER BY n)
-	FROM pg_constraint
-	JOIN pg_class c ON c.oid = coalesce(pg_partition_root(conrelid), conrelid) JOIN pg_namespace cn ON cn.oid = c.relnamespace
-	JOIN pg_class p ON p.oid = coalesce(pg_partition_root(confrelid), confrelid) JOIN pg_namespace pn ON pn.oid = p.relnamespace
-	WHERE contype = 'f'
-	ORDER BY 1, 2, 5, 3, 4, 6`
-
-// ForeignKeys reads every foreign key. One that is declared on a partition counts
-// as its partitioned table's.
-func (s *Source) ForeignKeys(ctx context.Context) ([]ForeignKey, error) {
-	return query(ctx, s, "read the foreign keys", func(row pgx.CollectableRow) (k ForeignKey, err error) {
-		err = row.Scan(&k.Table.Schema, &k.Table.Table, &k.Parent.Schema, &k.Parent.Table, &k.Columns, &k.ParentColumns)
-		return k, err
-	}, foreignKeyQuery)
-}
-
 // The bounds of a sample.
 const (
 	sampleRows       = 300

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/lethe-cdc/lethe/internal/detect"
-	"github.com/lethe-cdc/lethe/internal/postgres"
+	"github.com/lethe-cdc/lethe/internal/source"
 	"github.com/lethe-cdc/lethe/schema"
 )
 
@@ -16,7 +16,7 @@ type reference struct {
 	linkable bool
 }
 
-func resolveReferences(tables []*table, foreignKeys []postgres.ForeignKey) (references []reference) {
+func resolveReferences(tables []*table, foreignKeys []source.ForeignKey) (references []reference) {
 	byName := map[schema.TableName]*table{}
 	for _, t := range tables {
 		byName[t.Name] = t

@@ -13,7 +13,7 @@ import (
 	"github.com/lethe-cdc/lethe/anonymizer"
 	"github.com/lethe-cdc/lethe/internal/detect"
 	"github.com/lethe-cdc/lethe/internal/fault"
-	"github.com/lethe-cdc/lethe/internal/postgres"
+	"github.com/lethe-cdc/lethe/internal/source"
 	"github.com/lethe-cdc/lethe/schema"
 )
 
@@ -31,23 +31,23 @@ type Draft struct {
 	Notes []string
 }
 
-// A sampler is [postgres.Source.Sample].
+// A sampler is [source.Source.Sample].
 type sampler func(context.Context, *schema.SourceTable, []schema.SourceColumn) (map[string][]string, error)
 
 // Propose drafts a strict policy that resolves against the source as it is.
-func Propose(ctx context.Context, source *postgres.Source) (*Draft, error) {
-	catalog, err := source.Catalog(ctx)
+func Propose(ctx context.Context, from source.Source) (*Draft, error) {
+	catalog, err := from.Catalog(ctx)
 	if err != nil {
 		return nil, err
 	}
-	foreignKeys, err := source.ForeignKeys(ctx)
+	foreignKeys, err := from.ForeignKeys(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return propose(ctx, catalog, foreignKeys, source.Sample)
+	return propose(ctx, catalog, foreignKeys, from.Sample)
 }
 
-func propose(ctx context.Context, catalog schema.Catalog, foreignKeys []postgres.ForeignKey, sample sampler) (*Draft, error) {
+func propose(ctx context.Context, catalog schema.Catalog, foreignKeys []source.ForeignKey, sample sampler) (*Draft, error) {
 	tables, draft := chooseTables(catalog), &Draft{}
 	var copied []*table
 	for _, t := range tables {

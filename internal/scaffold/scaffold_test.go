@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lethe-cdc/lethe/anonymizer"
-	"github.com/lethe-cdc/lethe/internal/postgres"
+	"github.com/lethe-cdc/lethe/internal/source"
 	"github.com/lethe-cdc/lethe/schema"
 )
 
@@ -30,7 +30,7 @@ func planOf(t *testing.T, text string, catalog schema.Catalog) *schema.Plan {
 
 func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }
 
-func randomSource(random *rand.Rand) (catalog schema.Catalog, foreignKeys []postgres.ForeignKey) {
+func randomSource(random *rand.Rand) (catalog schema.Catalog, foreignKeys []source.ForeignKey) {
 	odd := []string{"yes", "null", "a: b", "#x", `q"'\`, "имя", "a\nb", "a\u2028b", "<<", "1e3", " x", "*a", "- a", "a.b", "a_b", "a_b_current", "public.users"}
 	tables := append([]string{"users", "staff", "customers", "orders", "items"}, odd...)
 	columns := append([]string{"id", "email", "phone", "dob", "age", "ip", "card", "full_name", "notes", "created_by", "_version"}, odd...)
@@ -53,7 +53,7 @@ func randomSource(random *rand.Rand) (catalog schema.Catalog, foreignKeys []post
 	}
 	for range 60 {
 		from, to := pick(random, catalog), pick(random, catalog)
-		foreignKeys = append(foreignKeys, postgres.ForeignKey{
+		foreignKeys = append(foreignKeys, source.ForeignKey{
 			Table: from.Name, Columns: []string{pick(random, from.Columns).Name}, Parent: to.Name, ParentColumns: []string{to.Columns[0].Name},
 		})
 	}

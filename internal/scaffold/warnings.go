@@ -7,19 +7,19 @@ import (
 	"strings"
 
 	"github.com/lethe-cdc/lethe/internal/detect"
-	"github.com/lethe-cdc/lethe/internal/postgres"
+	"github.com/lethe-cdc/lethe/internal/source"
 	"github.com/lethe-cdc/lethe/schema"
 )
 
 // Warnings names each column or JSON path that a plan passes through although it
 // looks personal. A table that cannot be sampled is judged by its names, with a
 // warning that says so.
-func Warnings(ctx context.Context, source *postgres.Source, plan *schema.Plan) ([]string, error) {
-	catalog, err := source.Catalog(ctx)
+func Warnings(ctx context.Context, from source.Source, plan *schema.Plan) ([]string, error) {
+	catalog, err := from.Catalog(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return warnings(ctx, catalog, plan, source.Sample)
+	return warnings(ctx, catalog, plan, from.Sample)
 }
 
 func warnings(ctx context.Context, catalog schema.Catalog, plan *schema.Plan, sample sampler) (found []string, _ error) {

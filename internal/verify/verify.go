@@ -21,9 +21,9 @@ import (
 	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/ledger"
 	"github.com/lethe-cdc/lethe/internal/pipeline"
-	"github.com/lethe-cdc/lethe/internal/postgres"
 	"github.com/lethe-cdc/lethe/internal/progress"
 	"github.com/lethe-cdc/lethe/internal/record"
+	"github.com/lethe-cdc/lethe/internal/source"
 	"github.com/lethe-cdc/lethe/internal/warehouse"
 	"github.com/lethe-cdc/lethe/schema"
 )
@@ -52,12 +52,12 @@ type Result struct {
 type verifier struct {
 	*pipeline.Pipeline
 	table  *schema.Table
-	source *postgres.RowReader
+	source source.RowReader
 	masker *anonymizer.RowMasker
 	// expected and stored read the kept fields of a record from each side.
 	expected, stored *record.Reader
 	chunk            int
-	suspects         []postgres.Row
+	suspects         []source.Row
 	result           Result
 	listed           []ledger.Difference
 }
@@ -170,7 +170,7 @@ func (v *verifier) scan(ctx context.Context) error {
 		size := 0
 		for i, row := range rows {
 			if size += len(row.Event); c.differences[i] != nil {
-				v.suspects = append(v.suspects, postgres.Row{Key: row.Key, Version: row.Version})
+				v.suspects = append(v.suspects, source.Row{Key: row.Key, Version: row.Version})
 			}
 		}
 		after, v.chunk = rows[len(rows)-1].Key, max(1, min(maxChunkRows, 8*v.chunk, len(rows)*chunkBytes/size))
@@ -203,11 +203,11 @@ func (v *verifier) settle(ctx context.Context) error {
 	return nil
 }
 
-func identity(row postgres.Row) string { return strings.Join(row.Key, "\x00") + "\x00" + row.Version }
+func identity(row source.Row) string { return strings.Join(row.Key, "\x00") + "\x00" + row.Version }
 
 // recheck compares suspects again. One is guilty only if the source has had the
 // same version of it from before the barrier until after ClickHouse was read.
-func (v *verifier) recheck(ctx context.Context, suspects []postgres.Row) error {
+func (v *verifier) recheck(ctx context.Context, suspects []source.Row) error {
 	keys, sightings := make([][]string, len(suspects)), map[string]int{}
 	for i, s := range suspects {
 		keys[i] = s.Key
@@ -231,7 +231,7 @@ func (v *verifier) recheck(ctx context.Context, suspects []postgres.Row) error {
 		case sightings[identity(row)] == 2:
 			v.report(*c.differences[i])
 		default:
-			v.suspects = append(v.suspects, postgres.Row{Key: row.Key, Version: row.Version})
+			v.suspects = append(v.suspects, source.Row{Key: row.Key, Version: row.Version})
 		}
 	}
 	return err
@@ -244,7 +244,7 @@ type comparison struct {
 	forgotten   int64
 }
 
-func (v *verifier) compare(ctx context.Context, rows []postgres.Row) (c comparison, err error) {
+func (v *verifier) compare(ctx context.Context, rows []source.Row) (c comparison, err error) {
 	events := make([][]byte, len(rows))
 	for i, row := range rows {
 		events[i] = row.Event
