@@ -55,7 +55,7 @@ func (w *watcher) restartFailed(ctx context.Context, state ledger.State) error {
 	if state.Stream == 0 || time.Since(w.restarted) < w.pause {
 		return nil
 	}
-	restarted, err := w.Pipeline.RestartFailed(ctx, state.Stream)
+	restarted, err := w.Pipeline.Feed.RestartFailed(ctx, state.Stream)
 	if !restarted {
 		return err
 	}

@@ -1,6 +1,7 @@
 package connectors
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -29,15 +30,31 @@ type Capture struct {
 	Stream int
 	// Epoch is what it stamps on its records.
 	Epoch int
+	// Skip names those of the Tables that its snapshot leaves out.
+	Skip []string
+}
+
+// Streaming describes a connector that nobody has asked for the history of tables that go without.
+func Streaming(pipeline string, tables []schema.Table, stream, epoch int) Capture {
+	capture := Capture{Pipeline: pipeline, Tables: tables, Stream: stream, Epoch: epoch}
+	for _, t := range tables {
+		if t.NoSnapshot {
+			capture.Skip = append(capture.Skip, t.Name)
+		}
+	}
+	return capture
 }
 
 // Postgres returns the config of a Debezium connector that creates a slot,
 // snapshots the tables, and then streams their changes.
 func Postgres(login Login, capture Capture) Config {
 	pipeline := names.Pipeline(capture.Pipeline)
-	var tables, dropped []string
+	var tables, read, dropped []string
 	for _, t := range capture.Tables {
 		tables = append(tables, pattern(t.Source.Schema, t.Source.Table))
+		if !slices.Contains(capture.Skip, t.Name) {
+			read = append(read, tables[len(tables)-1])
+		}
 		for _, c := range t.Columns {
 			if c.Dropped() {
 				dropped = append(dropped, pattern(t.Source.Schema, t.Source.Table, c.Name))
@@ -103,6 +120,10 @@ func Postgres(login Login, capture Capture) Config {
 		config[converter+".replace.null.with.default"] = "false"
 	}
 	config.route(capture)
+	if len(capture.Skip) > 0 {
+		// A snapshot of no tables is announced like any other. An empty list would mean all.
+		config["snapshot.include.collection.list"] = cmp.Or(strings.Join(read, ","), "(?!)")
+	}
 	if len(dropped) > 0 {
 		config["column.exclude.list"] = strings.Join(dropped, ",")
 	}

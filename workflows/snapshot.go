@@ -81,7 +81,7 @@ func (o *operation) attemptSnapshots(scope pipeline.Scope, summary *SnapshotSumm
 			*summary = SnapshotSummary{Tables: s.Tables, Epoch: s.Epoch, Rows: read.Rows}
 			return o.finishSnapshot(s, summary)
 		}
-		scope.Tables = s.Tables
+		scope.Tables = s.Read()
 	}
 	return refuse(fmt.Sprintf("Debezium was interrupted in %d snapshots in a row; see Kafka Connect's log, then run `lethe backfill`", snapshotAttempts))
 }

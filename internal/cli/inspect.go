@@ -74,7 +74,11 @@ func (a *app) renderCommand() *cobra.Command {
 	command.AddCommand(
 		ofPlan("sql", "What the source's DBA runs for Lethe's role, and what Lethe runs in ClickHouse", a.renderSQL),
 		ofPlan("connectors", "Debezium's config, without secrets", func(_ context.Context, p *pipeline.Pipeline, proposal pipeline.Proposal) error {
-			return a.printJSON([]map[string]string{p.ConnectorConfig(proposal.Plan.Tables, 1, 1).WithoutSecrets()})
+			shown := []map[string]string{}
+			for _, config := range p.Feed.Configs(proposal.Plan) {
+				shown = append(shown, config.WithoutSecrets())
+			}
+			return a.printJSON(shown)
 		}),
 		ofPlan("proto", "A Protobuf description of the clean topics", func(_ context.Context, _ *pipeline.Pipeline, proposal pipeline.Proposal) error {
 			a.say("%s", strings.TrimSpace(render.Proto(proposal.Plan)))
@@ -93,12 +97,12 @@ func (a *app) renderCommand() *cobra.Command {
 
 func (a *app) renderSQL(ctx context.Context, p *pipeline.Pipeline, proposal pipeline.Proposal) error {
 	plan := proposal.Plan
-	statements, err := p.Source.PublishStatements(ctx, plan)
+	statements, err := p.Feed.PublishStatements(ctx, plan)
 	if err != nil {
 		return err
 	}
 	a.say("-- In the source, as a superuser. What is published already is left out.")
-	for _, statement := range append(p.Source.GrantStatements(plan), statements...) {
+	for _, statement := range append(p.Feed.GrantStatements(plan), statements...) {
 		a.say("%s;", statement)
 	}
 	a.say("\n-- In ClickHouse. `lethe provision` runs this.\n%s;", plan.CreateDatabase())

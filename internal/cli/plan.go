@@ -33,7 +33,7 @@ func (a *app) planCommand() *cobra.Command {
 				return err
 			}
 			plan := planned{Changes: proposal.Changes, Flags: []string{}}
-			if plan.Statements, err = p.Source.PublishStatements(ctx, proposal.Plan); err != nil {
+			if plan.Statements, err = p.Feed.PublishStatements(ctx, proposal.Plan); err != nil {
 				return err
 			}
 			warnings, err := scaffold.Warnings(ctx, p.Source, proposal.Plan)

@@ -8,7 +8,7 @@ import (
 
 	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/pipeline"
-	"github.com/lethe-cdc/lethe/internal/postgres"
+	"github.com/lethe-cdc/lethe/internal/source"
 	"github.com/lethe-cdc/lethe/starter"
 )
 
@@ -42,9 +42,9 @@ func (a *app) withTemporal(ctx context.Context, logger *slog.Logger, work func(*
 }
 
 // openSource is for a command that needs no other server, and so no other setting.
-func (a *app) openSource() (*postgres.Source, error) {
+func (a *app) openSource() (source.Source, error) {
 	if a.config.SourceURL == "" {
 		return nil, fault.New("set it, or pass --source-url", "LETHE_SOURCE_URL is not set")
 	}
-	return postgres.Open(a.config.SourceURL, a.config.Name)
+	return pipeline.OpenSource(&a.config)
 }

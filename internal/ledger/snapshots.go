@@ -35,12 +35,14 @@ type Snapshot struct {
 	Automatic bool
 	// Erase says that the records of earlier epochs have yet to leave the disks.
 	Erase bool
+	// Partial says that the table has gone without a snapshot. It may lack rows from before Epoch, or their newer columns.
+	Partial bool
 }
 
 // Snapshots returns the standing of each table of the plan in force.
 func (l *Ledger) Snapshots(ctx context.Context) (map[string]Snapshot, error) {
 	list, err := query(ctx, l, "read the snapshots", pgx.RowToStructByPos[Snapshot],
-		`SELECT table_name, epoch, due, automatic, erase FROM snapshots WHERE pipeline = $1`)
+		`SELECT table_name, epoch, due, automatic, erase, partial FROM snapshots WHERE pipeline = $1`)
 	byTable := map[string]Snapshot{}
 	for _, s := range list {
 		byTable[s.Table] = s
@@ -87,14 +89,20 @@ func (l *Ledger) ClaimDue(ctx context.Context, tables []string) error {
 
 // CompleteSnapshot records that the tables are whole as of an epoch, which
 // meets the needs and clears the quarantine of earlier ones. The earlier records
-// of the tables in erase are then to be removed from the disks.
-func (l *Ledger) CompleteSnapshot(ctx context.Context, tables []string, epoch int, erase []string) error {
+// of the tables in erase are then to be removed from the disks. Those in
+// afresh were not read, and are whole only from that epoch on.
+func (l *Ledger) CompleteSnapshot(ctx context.Context, tables []string, epoch int, erase, afresh []string) error {
 	return l.exec(ctx, "complete the snapshot", `
 		WITH cleared AS (DELETE FROM quarantine WHERE pipeline = $1 AND table_name = ANY($2) AND epoch < $3),
 		outdated AS (DELETE FROM verifications WHERE pipeline = $1 AND table_name = ANY($2))
 		UPDATE snapshots SET epoch = $3, due = CASE WHEN due_epoch < $3 THEN '' ELSE due END, automatic = automatic AND due_epoch >= $3,
-			erase = erase OR table_name = ANY(coalesce($4::text[], '{}'))
-		WHERE pipeline = $1 AND table_name = ANY($2)`, tables, epoch, erase)
+			erase = erase OR table_name = ANY(coalesce($4::text[], '{}')), partial = table_name = ANY(coalesce($5::text[], '{}'))
+		WHERE pipeline = $1 AND table_name = ANY($2)`, tables, epoch, erase, afresh)
+}
+
+// MarkPartial records that a table has gone without a snapshot that it needed.
+func (l *Ledger) MarkPartial(ctx context.Context, table string) error {
+	return l.exec(ctx, "record a skipped snapshot", `UPDATE snapshots SET partial = true WHERE pipeline = $1 AND table_name = $2`, table)
 }
 
 // FinishCleanse records that the tables' earlier epochs are gone from the disks.

@@ -23,7 +23,11 @@ func (c Consent) Check(changes change.Set) error {
 		if ch.Exposes && !c.AllowExposure {
 			problems.Add("if that is meant, pass --allow-exposure", "%s would expose more than before: %s", ch.Place(), ch.Detail)
 		}
-		if ch.DropsData && !c.DropData {
+		switch {
+		case !ch.DropsData || c.DropData:
+		case ch.Action == "~":
+			problems.Add("if that is meant, pass --drop-data; to load them anew, set `snapshot: true`", "%s: %s", ch.Table, ch.Detail)
+		default:
 			problems.Add("if that is meant, pass --drop-data", "%s has left the policy, so its ClickHouse table would be dropped", ch.Table)
 		}
 	}
@@ -74,7 +78,11 @@ func (p *Pipeline) Changes(ctx context.Context, plan *schema.Plan) (change.Set, 
 			changes = append(changes, change.Change{Action: "+", Table: t.Name, Detail: "it is to be loaded again", Effort: change.Backfill})
 		}
 	}
-	return changes, problems.Err()
+	history, err := p.historyChanges(ctx, plan, changes, layouts)
+	if err != nil {
+		return nil, err
+	}
+	return append(changes, history...), problems.Err()
 }
 
 // Activate alters ClickHouse for a stored plan, and puts the plan in force. The
@@ -114,7 +122,7 @@ func (p *Pipeline) Activate(ctx context.Context, version int64) error {
 // connector, and returns an epoch above all of theirs. An event from before a
 // rename must never meet the rules from after it.
 func (p *Pipeline) cutOver(ctx context.Context, plan *schema.Plan, state ledger.State) (int, error) {
-	intact, err := p.streamIntact(ctx, state.Stream)
+	intact, err := p.Feed.Intact(ctx, state.Stream)
 	if err != nil {
 		return 0, err
 	}
@@ -123,27 +131,28 @@ func (p *Pipeline) cutOver(ctx context.Context, plan *schema.Plan, state ledger.
 		if err := p.Settle(ctx); err != nil {
 			return 0, err
 		}
-		if err = p.awaitDebezium(ctx, state.Stream); err != nil && !fault.Permanent(err) {
+		if err = p.Feed.Await(ctx, state.Stream, false); err != nil && !fault.Permanent(err) {
 			return 0, err
 		}
 	}
 	if intact && err == nil {
-		err = p.stopStream(ctx, state.Stream)
+		err = p.Feed.Stop(ctx, state.Stream)
 	} else {
 		// A connector that cannot go on gives way to a snapshot of everything.
-		err = p.removeStreams(ctx, 0)
+		err = p.Feed.Remove(ctx, 0)
 	}
 	if err != nil {
 		return 0, err
 	}
-	// The events that the new plan discounts may hold deletes that ask for someone to be forgotten.
+	// The events that the new plan discounts may hold deletes that ask for someone to be forgotten,
+	// or changes that no snapshot will make up for.
 	current, err := p.Ledger.Plan(ctx, state.PlanVersion)
 	if err != nil {
 		return 0, err
 	}
 	var asking []string
 	for _, t := range current.Tables {
-		if t.ForgetOnDelete {
+		if next := plan.Table(t.Name); t.ForgetOnDelete || next != nil && next.NoSnapshot {
 			asking = append(asking, t.RawTopic)
 		}
 	}
@@ -159,7 +168,13 @@ func (p *Pipeline) alter(ctx context.Context, t *schema.Table, effort change.Eff
 		need.Reason = "its first snapshot is not complete"
 	}
 	// The need is recorded first, since a retry would find the table altered.
-	if err := p.Ledger.MarkDue(ctx, need); err != nil {
+	var err error
+	if t.NoSnapshot && !need.Erase && !first {
+		err = p.Ledger.MarkPartial(ctx, t.Name)
+	} else {
+		err = p.Ledger.MarkDue(ctx, need)
+	}
+	if err != nil {
 		return err
 	}
 	layouts, err := p.Warehouse.Layouts(ctx)

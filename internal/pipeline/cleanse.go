@@ -114,7 +114,7 @@ func (p *Pipeline) cleanseTopics(ctx context.Context, plan *schema.Plan, stream 
 			return p.Kafka.Relax(ctx, topics)
 		}
 		// A tombstone must not follow a newer record of its row, so nothing else may write meanwhile.
-		if err := p.stopStream(ctx, stream); err != nil {
+		if err := p.Feed.Stop(ctx, stream); err != nil {
 			return err
 		}
 		if err := p.Drain(ctx, plan); err != nil {

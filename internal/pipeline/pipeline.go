@@ -7,10 +7,11 @@ package pipeline
 
 import (
 	"github.com/lethe-cdc/lethe/connectors"
+	"github.com/lethe-cdc/lethe/internal/capture"
 	"github.com/lethe-cdc/lethe/internal/config"
 	"github.com/lethe-cdc/lethe/internal/kafka"
 	"github.com/lethe-cdc/lethe/internal/ledger"
-	"github.com/lethe-cdc/lethe/internal/postgres"
+	"github.com/lethe-cdc/lethe/internal/source"
 	"github.com/lethe-cdc/lethe/internal/warehouse"
 )
 
@@ -18,7 +19,8 @@ import (
 type Pipeline struct {
 	Config    *config.Config
 	Ledger    *ledger.Ledger
-	Source    *postgres.Source
+	Source    source.Source
+	Feed      capture.Feed
 	Kafka     *kafka.Cluster
 	Connect   *connectors.Client
 	Warehouse *warehouse.Warehouse
@@ -47,13 +49,10 @@ func Open(c *config.Config) (_ *Pipeline, err error) {
 		return nil, err
 	}
 	p.closers = append(p.closers, p.Ledger.Close)
-	if p.Source, err = postgres.Open(c.SourceURL, c.Name); err != nil {
+	if p.Source, err = OpenSource(c); err != nil {
 		return nil, err
 	}
 	p.closers = append(p.closers, p.Source.Close)
-	if p.Source.Login, err = p.Source.Login.ForConnect(c.ConnectSourceURL, c.ConnectSourcePasswordRef); err != nil {
-		return nil, err
-	}
 	login := kafka.Login{Files: c.KafkaFiles, Mechanism: c.KafkaSASLMechanism, User: c.KafkaUser, Password: c.KafkaPassword}
 	if login.TLS, err = c.KafkaTLSConfig(); err != nil {
 		return nil, err
@@ -62,6 +61,9 @@ func Open(c *config.Config) (_ *Pipeline, err error) {
 		return nil, err
 	}
 	p.closers = append(p.closers, p.Kafka.Close)
+	if p.Feed, err = p.openFeed(login); err != nil {
+		return nil, err
+	}
 	options := warehouse.Options{Files: c.ClickHouseFiles, SingleNode: c.ClickHouseSingleNode.On()}
 	if p.Warehouse, err = warehouse.Open(c.ClickHouseURL, c.Name, options); err != nil {
 		return nil, err

@@ -3,17 +3,14 @@ package pipeline
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/lethe-cdc/lethe/anonymizer"
-	"github.com/lethe-cdc/lethe/connectors"
 	"github.com/lethe-cdc/lethe/internal/change"
 	"github.com/lethe-cdc/lethe/internal/config"
 	"github.com/lethe-cdc/lethe/internal/fault"
-	"github.com/lethe-cdc/lethe/internal/postgres"
 	"github.com/lethe-cdc/lethe/internal/source"
 	"github.com/lethe-cdc/lethe/schema"
 )
@@ -75,7 +72,7 @@ func (p *Pipeline) Check(ctx context.Context) (Proposal, error) {
 			}
 			return p.Kafka.CheckCreate(ctx, p.Config.Name.NotificationTopic())
 		}},
-		{"LETHE_CONNECT_URL", func(ctx context.Context) error { return p.Connect.CheckPlugin(ctx, connectors.PostgresClass) }},
+		{"LETHE_CONNECT_URL", p.Feed.CheckConnect},
 		{"LETHE_CLICKHOUSE_URL", func(ctx context.Context) error {
 			if err := p.Warehouse.Check(ctx); err != nil {
 				return err
@@ -101,7 +98,7 @@ func (p *Pipeline) Check(ctx context.Context) (Proposal, error) {
 		return proposal, err
 	}
 	if len(problems) == 0 {
-		problems.Include(p.Connect.Validate(ctx, p.ConnectorConfig(proposal.Plan.Tables, 1, 1)), "try again")
+		problems.Include(p.Feed.Validate(ctx, proposal.Plan), "try again")
 		problems.Include(p.checkTopics(ctx, proposal.Plan), "try again")
 		var err error
 		proposal.Changes, err = p.Changes(ctx, proposal.Plan)
@@ -113,7 +110,7 @@ func (p *Pipeline) Check(ctx context.Context) (Proposal, error) {
 		if len(problems) == 0 && !slices.ContainsFunc(proposal.Changes, func(c change.Change) bool { return c.Effort != change.None }) {
 			list = &proposal.Warnings
 		}
-		if err := p.Source.CheckFreeSlot(ctx); errors.Is(err, postgres.ErrNoFreeSlot) {
+		if err := p.Feed.CheckRoom(ctx); fault.Permanent(err) {
 			list.Include(err, "")
 		}
 	}
@@ -122,7 +119,7 @@ func (p *Pipeline) Check(ctx context.Context) (Proposal, error) {
 
 // checkSource goes as far as it can, so that a mistake in the policy hides no missing privilege.
 func (p *Pipeline) checkSource(ctx context.Context, proposal *Proposal) error {
-	server, err := p.Source.Check(ctx)
+	server, err := p.Feed.Check(ctx)
 	if err != nil {
 		var problems fault.List
 		problems.Include(err, "check LETHE_SOURCE_URL, and that the server is up")
@@ -132,13 +129,15 @@ func (p *Pipeline) checkSource(ctx context.Context, proposal *Proposal) error {
 	}
 	*proposal, err = p.Propose(ctx)
 	server.Problems.Include(err, "try again")
-	var tables source.Findings
 	if proposal.Plan != nil && len(proposal.Plan.Tables) > 0 {
-		tables, err = p.Source.CheckTables(ctx, proposal.Plan)
-		tables.Problems.Include(err, "try again")
+		for _, check := range []func(context.Context, *schema.Plan) (source.Findings, error){p.Source.CheckTables, p.Feed.CheckPublish} {
+			found, err := check(ctx, proposal.Plan)
+			found.Problems.Include(err, "try again")
+			server.Problems, server.Warnings = append(server.Problems, found.Problems...), append(server.Warnings, found.Warnings...)
+		}
 	}
-	proposal.Warnings = slices.Concat(server.Warnings, tables.Warnings)
-	return slices.Concat(server.Problems, tables.Problems).Err()
+	proposal.Warnings = server.Warnings
+	return server.Problems.Err()
 }
 
 // checkTopics refuses a clean topic that is someone else's. The sink would read

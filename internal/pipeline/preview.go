@@ -8,7 +8,7 @@ import (
 	"github.com/lethe-cdc/lethe/anonymizer"
 	"github.com/lethe-cdc/lethe/internal/config"
 	"github.com/lethe-cdc/lethe/internal/fault"
-	"github.com/lethe-cdc/lethe/internal/postgres"
+	"github.com/lethe-cdc/lethe/internal/source"
 	"github.com/lethe-cdc/lethe/internal/suggest"
 	"github.com/lethe-cdc/lethe/schema"
 )
@@ -33,8 +33,8 @@ type PreviewRow struct {
 }
 
 // NewPreview masks a table's first rows by the policy as it is now. It needs only the source.
-func NewPreview(ctx context.Context, c *config.Config, source *postgres.Source, name string, rows int, originals bool) (preview Preview, err error) {
-	proposal, err := propose(ctx, c, source)
+func NewPreview(ctx context.Context, c *config.Config, from source.Source, name string, rows int, originals bool) (preview Preview, err error) {
+	proposal, err := propose(ctx, c, from)
 	if err != nil {
 		return preview, err
 	}
@@ -52,7 +52,7 @@ func NewPreview(ctx context.Context, c *config.Config, source *postgres.Source, 
 	if originals {
 		read = &unmasked
 	}
-	found, err := source.Rows(read, proposal.catalog.Table(name)).After(ctx, nil, rows)
+	found, err := from.Rows(read, proposal.catalog.Table(name)).After(ctx, nil, rows)
 	preview.Rows = make([]PreviewRow, len(found))
 	for i, row := range found {
 		var unreadable error

@@ -51,14 +51,14 @@ func (p *Pipeline) CreateTables(ctx context.Context, plan *schema.Plan) (int, er
 
 // Publish sets the source up to stream the plan's tables, and returns how many statements that took.
 func (p *Pipeline) Publish(ctx context.Context, plan *schema.Plan) (int, error) {
-	tables, err := p.Source.Uncaptured(ctx, plan)
+	tables, err := p.Feed.Uncaptured(ctx, plan)
 	if err != nil {
 		return 0, err
 	}
 	if err := p.Ledger.MarkDue(ctx, ledger.Need{Tables: tables, Reason: "the source was not streaming its changes whole"}); err != nil {
 		return 0, err
 	}
-	return p.Source.Publish(ctx, plan)
+	return p.Feed.Publish(ctx, plan)
 }
 
 // CreateTopics creates the plan's topics, and returns how many were missing. A

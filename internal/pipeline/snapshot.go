@@ -28,19 +28,28 @@ type Scope struct {
 	Due    bool     `json:"due,omitempty"`
 }
 
-// Snapshot is one attempt at a snapshot, through a connector and slot of its own.
+// Snapshot is one attempt at a snapshot, through a stream of its own.
 type Snapshot struct {
 	// Epoch is 0 if there is nothing to snapshot.
 	Epoch  int      `json:"epoch"`
 	Tables []string `json:"tables"`
+	// Afresh lists those of the Tables that it does not read: they start from now on.
+	Afresh []string `json:"afresh,omitempty"`
 	// Full says that its connector goes on to stream in place of the old one.
-	// Otherwise the old one, whose slot alone holds the other tables' changes, resumes.
+	// Otherwise the old one, whose place alone holds the other tables' changes, resumes.
 	Full bool `json:"full"`
 	// Estimate is how many rows the source's statistics expect.
 	Estimate int64 `json:"estimate"`
 	// From holds the ends of its raw topics and of the notifications, before it began.
 	From  kafka.Offsets `json:"from"`
 	Began time.Time     `json:"began"`
+}
+
+// Read returns the tables whose rows the snapshot reads.
+func (s Snapshot) Read() []string { return without(s.Tables, s.Afresh) }
+
+func without(names, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(others, name) })
 }
 
 // BeginSnapshot makes way for a snapshot: it stops the streaming connector,
@@ -61,7 +70,7 @@ func (p *Pipeline) BeginSnapshot(ctx context.Context, scope Scope) (Snapshot, er
 	if err != nil {
 		return Snapshot{}, err
 	}
-	streaming, err := p.streamIntact(ctx, state.Stream)
+	streaming, err := p.Feed.Intact(ctx, state.Stream)
 	if err != nil {
 		return Snapshot{}, err
 	}
@@ -79,10 +88,11 @@ func (p *Pipeline) BeginSnapshot(ctx context.Context, scope Scope) (Snapshot, er
 		}
 		tables = slices.DeleteFunc(tables, func(name string) bool { return slices.Contains(drifted, name) })
 	}
-	if len(tables) == 0 {
-		return Snapshot{}, nil
+	afresh, waiting, err := p.withoutHistory(ctx, plan, state, scope, tables, streaming)
+	if tables = without(tables, waiting); err != nil || streaming && len(tables) == 0 {
+		return Snapshot{}, err
 	}
-	s := Snapshot{Tables: tables, Full: len(tables) == len(plan.Tables), Began: time.Now()}
+	s := Snapshot{Tables: tables, Afresh: afresh, Full: !streaming || len(tables) == len(plan.Tables), Began: time.Now()}
 	keep := 0
 	if streaming {
 		keep = state.Stream
@@ -93,16 +103,16 @@ func (p *Pipeline) BeginSnapshot(ctx context.Context, scope Scope) (Snapshot, er
 	if err := p.requireTables(ctx, plan); err != nil {
 		return s, err
 	}
-	if s.Estimate, err = estimate(catalog, s.of(plan)); err != nil {
+	if s.Estimate, err = estimate(catalog, s.of(plan), s.Read()); err != nil {
 		return s, err
 	}
-	if err := p.removeStreams(ctx, keep); err != nil {
+	if err := p.Feed.Remove(ctx, keep); err != nil {
 		return s, err
 	}
-	if err := p.Source.CheckFreeSlot(ctx); err != nil {
+	if err := p.Feed.CheckRoom(ctx); err != nil {
 		return s, err
 	}
-	if err := p.stopStream(ctx, keep); err != nil {
+	if err := p.Feed.Stop(ctx, keep); err != nil {
 		return s, err
 	}
 	if s.Epoch, err = p.raiseEpoch(ctx, plan); err != nil {
@@ -127,13 +137,15 @@ func (p *Pipeline) requireTables(ctx context.Context, plan *schema.Plan) error {
 	return err
 }
 
-// estimate returns how many rows the tables have, and refuses one that the plan no longer fits.
-func estimate(catalog schema.Catalog, tables []schema.Table) (rows int64, err error) {
+// estimate returns how many rows the tables that are read have, and refuses a table that the plan no longer fits.
+func estimate(catalog schema.Catalog, tables []schema.Table, read []string) (rows int64, err error) {
 	for _, t := range tables {
 		if drifts := t.Drift(catalog.Table(t.Name)); len(drifts) > 0 {
 			return 0, fault.New("see `lethe plan`, and run `lethe provision`", "table %s cannot be backfilled: in the source, %s", t.Name, drifts[0])
 		}
-		rows += catalog.Table(t.Name).Rows
+		if slices.Contains(read, t.Name) {
+			rows += catalog.Table(t.Name).Rows
+		}
 	}
 	return rows, nil
 }
@@ -166,50 +178,22 @@ func (s Snapshot) of(plan *schema.Plan) []schema.Table {
 	return slices.DeleteFunc(slices.Clone(plan.Tables), func(t schema.Table) bool { return !slices.Contains(s.Tables, t.Name) })
 }
 
-// StartConnector registers the snapshot's connector, and waits until it runs
-// and has created its slot. Debezium must create the slot itself: only then is
-// the snapshot exactly the state from which the stream goes on.
+// StartConnector starts the snapshot's stream, and waits until it has its place in the log.
 func (p *Pipeline) StartConnector(ctx context.Context, s Snapshot) error {
 	plan, _, err := p.Ledger.Current(ctx)
 	if err != nil {
 		return err
 	}
-	config := p.ConnectorConfig(s.of(plan), s.Epoch, s.Epoch)
-	if _, err := p.Connect.Apply(ctx, config); err != nil {
-		return err
+	stream := connectors.Capture{Pipeline: plan.Pipeline, Tables: s.of(plan), Stream: s.Epoch, Epoch: s.Epoch}
+	if s.Full {
+		stream.Tables = plan.Tables
 	}
-	deadline := time.Now().Add(p.Config.SlotTimeout)
-	return progress.Until(ctx, func() (bool, error) {
-		status, err := p.Connect.Status(ctx, config["name"])
-		if err != nil {
-			return false, err
+	for _, t := range stream.Tables {
+		if !slices.Contains(s.Read(), t.Name) {
+			stream.Skip = append(stream.Skip, t.Name)
 		}
-		slots, err := p.Source.Slots(ctx)
-		if err != nil || status.State == connectors.Running && slots[s.Epoch].Ready {
-			return true, err
-		}
-		blockers, err := p.Source.Blockers(ctx, s.Epoch)
-		late := time.Now().After(deadline)
-		switch {
-		case err != nil:
-			return false, err
-		case blockers != "" && late:
-			return false, fault.New("end it or let it finish, then try again",
-				"the new replication slot has waited %s for an open transaction in the source: %s", p.Config.SlotTimeout, blockers)
-		case blockers != "":
-			progress.Note(ctx, "the new slot waits for an open transaction in the source: %s", blockers)
-		case late:
-			return false, fault.New("see Kafka Connect's log", "connector %s is %s and has made no slot after %s", status.Name, status.State, p.Config.SlotTimeout)
-		default:
-			progress.Note(ctx, "waiting for connector %s to run", status.Name)
-		}
-		return false, status.Err()
-	})
-}
-
-// ConnectorConfig returns the config of the connector that stream names, when it stamps epoch.
-func (p *Pipeline) ConnectorConfig(tables []schema.Table, stream, epoch int) connectors.Config {
-	return connectors.Postgres(p.Source.Login, connectors.Capture{Pipeline: string(p.Config.Name), Tables: tables, Stream: stream, Epoch: epoch})
+	}
+	return p.Feed.Start(ctx, stream)
 }
 
 // SnapshotResult is how far a snapshot got.
@@ -261,14 +245,21 @@ func (p *Pipeline) AwaitSnapshot(ctx context.Context, s Snapshot) (SnapshotResul
 		if err := listen(); err != nil || result.Restarted || heard["COMPLETED"] > 0 {
 			return true, err
 		}
-		return false, p.checkConnector(ctx, s.Epoch)
+		status, err := p.Feed.Status(ctx, s.Epoch)
+		if err != nil {
+			return false, err
+		}
+		if status.State != connectors.Running {
+			progress.Note(ctx, "connector %s is %s; if that lasts, see Kafka Connect's log", status.Name, status.State)
+		}
+		return false, status.Err()
 	})
 	if err != nil || result.Restarted {
 		return result, err
 	}
 	// The notification can overtake the rows, and a restart before Connect has
 	// stored the offset would snapshot again.
-	if err := p.Source.AwaitConfirmed(ctx, s.Epoch, func(time.Duration) error { return p.checkConnector(ctx, s.Epoch) }); err != nil {
+	if err := p.Feed.Await(ctx, s.Epoch, true); err != nil {
 		return result, err
 	}
 	err = listen()

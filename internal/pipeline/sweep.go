@@ -44,7 +44,7 @@ func (p *Pipeline) FinishSnapshot(ctx context.Context, s Snapshot) (result Sweep
 			return result, err
 		}
 	}
-	if err := p.removeStreams(ctx, state.Stream); err != nil {
+	if err := p.Feed.Remove(ctx, state.Stream); err != nil {
 		return result, err
 	}
 	if err := p.Drain(ctx, plan); err != nil {
@@ -65,8 +65,13 @@ func (p *Pipeline) FinishSnapshot(ctx context.Context, s Snapshot) (result Sweep
 		}
 		complete = append(complete, t.Name)
 		q := warehouse.Query{Table: &t, Fields: t.MarkerFields(), Current: true, Where: fmt.Sprintf("%s < %d", schema.FieldVersion, schema.EpochStart(s.Epoch))}
+		// That a snapshot did not renew a row says nothing, if it did not read the table.
+		afresh := slices.Contains(s.Afresh, t.Name)
+		if afresh && !standing[t.Name].Erase {
+			continue
+		}
 		// A TRUNCATE may be the first half of a reload, and asks for nobody to be forgotten.
-		if t.ForgetOnDelete && standing[t.Name].Due != ledger.Truncated {
+		if t.ForgetOnDelete && !afresh && standing[t.Name].Due != ledger.Truncated {
 			if err := p.forgetDeleted(ctx, plan, q); err != nil {
 				return result, err
 			}
@@ -74,8 +79,11 @@ func (p *Pipeline) FinishSnapshot(ctx context.Context, s Snapshot) (result Sweep
 		if standing[t.Name].Erase {
 			// A marker would carry the old key, under its old mask, into the topic again.
 			deleted, err := p.eraseEpochs(ctx, &t, s.Epoch)
-			if result.Deleted += deleted; err != nil {
+			if err != nil {
 				return result, err
+			}
+			if !afresh {
+				result.Deleted += deleted
 			}
 			continue
 		}
@@ -100,7 +108,7 @@ func (p *Pipeline) FinishSnapshot(ctx context.Context, s Snapshot) (result Sweep
 			return result, err
 		}
 	}
-	return result, p.Ledger.CompleteSnapshot(ctx, complete, s.Epoch, scattered)
+	return result, p.Ledger.CompleteSnapshot(ctx, complete, s.Epoch, scattered, s.Afresh)
 }
 
 // forgetDeleted asks for the people to be forgotten whose delete no event has
@@ -127,7 +135,7 @@ func (p *Pipeline) forgetDeleted(ctx context.Context, plan *schema.Plan, stale w
 // record, so a marker must not follow a newer record of its row: the connector
 // is stopped, and the consumers have nothing left, while it runs.
 func (p *Pipeline) sweep(ctx context.Context, plan *schema.Plan, stream, epoch int, stale []warehouse.Query) (deleted int64, err error) {
-	if err := p.stopStream(ctx, stream); err != nil {
+	if err := p.Feed.Stop(ctx, stream); err != nil {
 		return 0, err
 	}
 	if err := p.Drain(ctx, plan); err != nil {

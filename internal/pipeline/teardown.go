@@ -9,10 +9,10 @@ import (
 
 // RemoveCapture removes the connectors with their offsets, the slots and the publication.
 func (p *Pipeline) RemoveCapture(ctx context.Context) error {
-	if err := p.removeStreams(ctx, 0); err != nil {
+	if err := p.Feed.Remove(ctx, 0); err != nil {
 		return err
 	}
-	if err := p.Source.Unpublish(ctx); err != nil {
+	if err := p.Feed.Unpublish(ctx); err != nil {
 		return err
 	}
 	// Until now, status goes on showing a slot that an interrupted teardown has left.

@@ -27,15 +27,15 @@ func (p *Pipeline) TrimRaw(ctx context.Context) (int64, error) {
 	return p.Kafka.TrimConsumed(ctx, plan.RawTopics(), time.Now().Add(-p.Config.RawGrace), p.Trimmer())
 }
 
-// Observe records what status could not tell from one look: when the slot last
+// Observe records what status could not tell from one look: when the stream last
 // moved, and records that have expired unread.
 func (p *Pipeline) Observe(ctx context.Context, state ledger.State) error {
-	slots, err := p.Source.Slots(ctx)
+	place, err := p.Feed.Place(ctx, state.Stream)
 	if err != nil {
 		return err
 	}
-	if slot, exists := slots[state.Stream]; exists {
-		if err := p.Ledger.SlotSeenAt(ctx, slot.Confirmed); err != nil {
+	if place.Lost == nil {
+		if err := p.Ledger.SlotSeenAt(ctx, place.Confirmed); err != nil {
 			return err
 		}
 	}

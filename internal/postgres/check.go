@@ -50,22 +50,28 @@ func (s *Source) Check(ctx context.Context) (f source.Findings, err error) {
 	return f, nil
 }
 
-// CheckTables tests that Lethe's role can publish the plan's tables, and would see every row of them.
-func (s *Source) CheckTables(ctx context.Context, plan *schema.Plan) (f source.Findings, err error) {
-	type access struct {
-		Table, Schema                     string
-		Usable, Readable, Filtered, Owned bool
-	}
+// access is what Lethe's role may do with a table.
+type access struct {
+	Table, Schema                     string
+	Usable, Readable, Filtered, Owned bool
+}
+
+func (s *Source) access(ctx context.Context, plan *schema.Plan) ([]access, error) {
 	var schemas, names []string
 	for _, t := range plan.Tables {
 		schemas, names = append(schemas, t.Source.Schema), append(names, t.Source.Table)
 	}
 	// By oid, since even naming a table takes a privilege on its schema.
-	tables, err := query(ctx, s, "read privileges", pgx.RowToStructByPos[access], `
+	return query(ctx, s, "read privileges", pgx.RowToStructByPos[access], `
 		SELECT format('%I.%I', nspname, relname), format('%I', nspname), has_schema_privilege(n.oid, 'USAGE'),
 			has_table_privilege(c.oid, 'SELECT'), row_security_active(c.oid), pg_has_role(relowner, 'USAGE')
 		FROM unnest($1::text[], $2::text[]) WITH ORDINALITY t(schema, name, place)
 		JOIN pg_namespace n ON nspname = t.schema JOIN pg_class c ON relnamespace = n.oid AND relname = t.name ORDER BY place`, schemas, names)
+}
+
+// CheckTables tests that Lethe's role would see every row of the plan's tables.
+func (s *Source) CheckTables(ctx context.Context, plan *schema.Plan) (f source.Findings, err error) {
+	tables, err := s.access(ctx, plan)
 	if err != nil || len(tables) != len(plan.Tables) {
 		return f, err
 	}
@@ -94,6 +100,15 @@ func (s *Source) CheckTables(ctx context.Context, plan *schema.Plan) (f source.F
 			}
 		}
 	}
+	return f, nil
+}
+
+// CheckPublish tests that Lethe's role can publish the plan's tables.
+func (s *Source) CheckPublish(ctx context.Context, plan *schema.Plan) (f source.Findings, err error) {
+	tables, err := s.access(ctx, plan)
+	if err != nil {
+		return f, err
+	}
 	statements, err := s.PublishStatements(ctx, plan)
 	if err != nil || len(statements) == 0 {
 		return f, err
@@ -102,7 +117,7 @@ func (s *Source) CheckTables(ctx context.Context, plan *schema.Plan) (f source.F
 	err = s.pool.QueryRow(ctx, `SELECT coalesce((SELECT pg_has_role(pubowner, 'USAGE') FROM pg_publication WHERE pubname = $1),
 		has_database_privilege(current_database(), 'CREATE'))`, s.pipeline.Publication()).Scan(&mayPublish)
 	if err == nil && (!mayPublish || slices.ContainsFunc(tables, func(t access) bool { return !t.Owned })) {
-		f.Problems.Add("have their owner run `"+strings.Join(statements, "; ")+"`", "the role %s does not own the tables, or may not publish them", role)
+		f.Problems.Add("have their owner run `"+strings.Join(statements, "; ")+"`", "the role %s does not own the tables, or may not publish them", quote(s.Login.User))
 	}
 	return f, failed("read privileges", err)
 }

@@ -2,9 +2,7 @@ package postgres
 
 import (
 	"context"
-	"fmt"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -12,30 +10,16 @@ import (
 	"github.com/lethe-cdc/lethe/internal/names"
 	"github.com/lethe-cdc/lethe/internal/pgdb"
 	"github.com/lethe-cdc/lethe/internal/progress"
+	"github.com/lethe-cdc/lethe/internal/source"
 )
 
-// Slot is one of the pipeline's replication slots.
-type Slot struct {
-	Name string `json:"name"`
-	// Active says that a connector is reading from it.
-	Active bool `json:"active"`
-	// Ready is false while its creation waits for open transactions.
-	Ready bool `json:"ready"`
-	// Lost says that Postgres has removed WAL that it needed.
-	Lost bool `json:"lost"`
-	// RetainedBytes is the WAL that it keeps on the source's disk.
-	RetainedBytes int64 `json:"retained_bytes"`
-	// Confirmed is the log position before which every change is in Kafka.
-	Confirmed int64 `json:"confirmed_lsn"`
-}
-
-// Slots returns the pipeline's slots, by the epoch in their names.
-func (s *Source) Slots(ctx context.Context) (map[int]Slot, error) {
-	all, err := query(ctx, s, "list replication slots", pgx.RowToStructByPos[Slot], `
+// slots returns the pipeline's slots, by the epoch in their names.
+func (s *Source) slots(ctx context.Context) (map[int]source.Slot, error) {
+	all, err := query(ctx, s, "list replication slots", pgx.RowToStructByPos[source.Slot], `
 		SELECT slot_name, active, confirmed_flush_lsn IS NOT NULL, coalesce(wal_status = 'lost', false),
 			coalesce(pg_current_wal_lsn() - restart_lsn, 0)::bigint, coalesce(confirmed_flush_lsn - '0/0', 0)::bigint
 		FROM pg_replication_slots WHERE database = current_database()`)
-	ours := map[int]Slot{}
+	ours := map[int]source.Slot{}
 	for _, slot := range all {
 		if epoch, ok := s.pipeline.SlotEpoch(slot.Name); ok {
 			ours[epoch] = slot
@@ -44,24 +28,46 @@ func (s *Source) Slots(ctx context.Context) (map[int]Slot, error) {
 	return ours, err
 }
 
-// ErrNoFreeSlot says that the server has no room for another slot.
-var ErrNoFreeSlot = fault.New("drop an unused one with pg_drop_replication_slot, or raise max_replication_slots and restart Postgres",
-	"a snapshot needs a new replication slot, and all of the source's are taken")
+// Place describes a stream's slot.
+func (s *Source) Place(ctx context.Context, stream int) (source.Place, error) {
+	slots, err := s.slots(ctx)
+	slot, exists := slots[stream]
+	place := source.Place{Ready: slot.Ready, Active: slot.Active, Confirmed: slot.Confirmed}
+	if exists {
+		place.Slot = &slot
+	}
+	if !exists || slot.Lost {
+		place.Lost = fault.New("run `lethe backfill`", "the replication slot %s is lost, and with it the changes since", s.pipeline.Slot(stream))
+	}
+	return place, err
+}
 
-// CheckFreeSlot tests that the server has room for one more slot.
-func (s *Source) CheckFreeSlot(ctx context.Context) error {
+// Release drops the pipeline's slots but one.
+func (s *Source) Release(ctx context.Context, keep int) error {
+	slots, err := s.slots(ctx)
+	for stream := range slots {
+		if stream != keep && err == nil {
+			err = s.dropSlot(ctx, stream)
+		}
+	}
+	return err
+}
+
+// CheckRoom tests that the server has room for one more slot.
+func (s *Source) CheckRoom(ctx context.Context) error {
 	var full bool
 	err := s.pool.QueryRow(ctx, `SELECT count(*) >= current_setting('max_replication_slots')::int FROM pg_replication_slots`).Scan(&full)
 	if full {
-		return ErrNoFreeSlot
+		return fault.New("drop an unused one with pg_drop_replication_slot, or raise max_replication_slots and restart Postgres",
+			"a snapshot needs a new replication slot, and all of the source's are taken")
 	}
 	return failed("count replication slots", err)
 }
 
 const objectInUse = "55006"
 
-// DropSlot drops the slot of an epoch, if it exists, and ends the session that holds it.
-func (s *Source) DropSlot(ctx context.Context, epoch int) error {
+// dropSlot drops the slot of an epoch, if it exists, and ends the session that holds it.
+func (s *Source) dropSlot(ctx context.Context, epoch int) error {
 	name := s.pipeline.Slot(epoch)
 	return progress.Until(ctx, func() (bool, error) {
 		found, err := s.pool.Exec(ctx, `
@@ -85,50 +91,8 @@ func (s *Source) Blockers(ctx context.Context, epoch int) (string, error) {
 	return strings.Join(blockers, " and "), err
 }
 
-// Mark commits an empty message to the log and returns its position. It changes no table.
+// Mark commits an empty message to the log and returns the position just past it. It changes no table.
 func (s *Source) Mark(ctx context.Context) (position int64, err error) {
 	err = s.pool.QueryRow(ctx, `SELECT (pg_logical_emit_message(true, $1, ''::text) - '0/0')::bigint`, names.MessagePrefix).Scan(&position)
-	return position, failed("mark the log", err)
-}
-
-// AwaitConfirmed returns once every change committed before the call is in
-// Kafka, and Debezium has recorded that, so that no restart sends it again.
-// Between looks it tells check how long the slot has stood still, to learn of a
-// connector that never will.
-func (s *Source) AwaitConfirmed(ctx context.Context, epoch int, check func(still time.Duration) error) error {
-	var confirmed int64
-	moved := time.Now()
-	target, err := s.Mark(ctx)
-	if err != nil {
-		return err
-	}
-	return progress.Until(ctx, func() (bool, error) {
-		slots, err := s.Slots(ctx)
-		if err != nil {
-			return false, err
-		}
-		slot, exists := slots[epoch]
-		if !exists || slot.Lost {
-			return false, fault.New("run `lethe backfill`", "the replication slot %s is lost", s.pipeline.Slot(epoch))
-		}
-		if slot.Confirmed > target {
-			return true, nil
-		}
-		progress.Note(ctx, "waiting for Debezium to confirm the source's log%s", behind(target-slot.Confirmed))
-		// Debezium confirms a commit only when it handles a later one.
-		if _, err := s.Mark(ctx); err != nil {
-			return false, err
-		}
-		if slot.Confirmed != confirmed {
-			confirmed, moved = slot.Confirmed, time.Now()
-		}
-		return false, check(time.Since(moved))
-	})
-}
-
-func behind(bytes int64) string {
-	if bytes < 1<<20 {
-		return ""
-	}
-	return fmt.Sprintf(": %d MiB to go", bytes>>20)
+	return position + 1, failed("mark the log", err)
 }

@@ -27,7 +27,7 @@ import (
 type Source struct {
 	pool     *pgxpool.Pool
 	pipeline names.Pipeline
-	// Login is how Debezium connects to it.
+	// Login is how Lethe connects to it.
 	Login connectors.Login
 }
 

@@ -28,6 +28,10 @@ type Source interface {
 	Rows(t *schema.Table, described *schema.SourceTable) RowReader
 	// Now returns the time on the clock by which the source stamps its commits.
 	Now(ctx context.Context) (time.Time, error)
+	// CheckTables tests that Lethe's role would see every row of the plan's tables, and that their keys and values will do.
+	CheckTables(ctx context.Context, plan *schema.Plan) (Findings, error)
+	// Log returns the change log, for connectors of Lethe's own.
+	Log(h Hookup) (Log, error)
 	// Close ends the connections.
 	Close()
 }

@@ -16,19 +16,16 @@ const (
 func backfillTable(name string) string { return "run `lethe backfill --table " + name + "`" }
 
 func (r *reader) source(ctx context.Context, found *Findings) error {
-	slots, err := r.Source.Slots(ctx)
+	place, err := r.Feed.Place(ctx, r.state.Stream)
 	if err != nil {
 		return err
 	}
-	slot, exists := slots[r.state.Stream]
-	if exists {
-		r.report.Slot = &slot
-	}
+	r.report.Slot, r.report.Binlog = place.Slot, place.Binlog
 	switch {
 	case r.state.Stream == 0 || r.loading():
-	case !exists || slot.Lost:
-		found.add(SlotLost, backfill, "the replication slot %s is lost, and with it the changes since", r.Config.Name.Slot(r.state.Stream))
-	case slot.Confirmed == r.state.SlotPosition && r.state.SlotStill > r.Config.StallTimeout:
+	case place.Lost != nil:
+		found.include(SlotLost, place.Lost, "")
+	case place.Confirmed == r.state.SlotPosition && r.state.SlotStill > r.Config.StallTimeout:
 		// Its heartbeat moves the slot every few seconds, however quiet the database is.
 		found.add(ConnectorStalled, "see Kafka Connect's log; if it is not busy with one huge transaction, "+backfill,
 			"the connector has not moved its slot for %s", r.state.SlotStill.Round(time.Second))
@@ -44,7 +41,7 @@ func (r *reader) source(ctx context.Context, found *Findings) error {
 			found.add(SchemaChanged, "see `lethe plan`, and "+provision, "in the source's table %s, %s", t.Name, drift)
 		}
 	}
-	uncaptured, err := r.Source.Uncaptured(ctx, r.plan)
+	uncaptured, err := r.Feed.Uncaptured(ctx, r.plan)
 	for _, name := range uncaptured {
 		if !r.loading() {
 			found.add(SchemaChanged, provision, "table %s is not fully in the publication, or lacks REPLICA IDENTITY FULL", name)
@@ -60,7 +57,7 @@ func (r *reader) connector(ctx context.Context, found *Findings) error {
 		}
 		return nil
 	}
-	status, err := r.Connect.Status(ctx, r.Config.Name.Connector(r.state.Stream))
+	status, err := r.Feed.Status(ctx, r.state.Stream)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/ledger"
 	"github.com/lethe-cdc/lethe/internal/pipeline"
-	"github.com/lethe-cdc/lethe/internal/postgres"
+	"github.com/lethe-cdc/lethe/internal/source"
 	"github.com/lethe-cdc/lethe/schema"
 	"github.com/lethe-cdc/lethe/starter"
 )
@@ -26,7 +26,8 @@ type Report struct {
 	// Operation is the workflow that is changing the pipeline now, if any.
 	Operation string             `json:"operation,omitempty"`
 	Connector *connectors.Status `json:"connector"`
-	Slot      *postgres.Slot     `json:"slot"`
+	Slot      *source.Slot       `json:"slot"`
+	Binlog    *source.Binlog     `json:"binlog,omitempty"`
 	starter.Supervision
 	Tables     []Table                  `json:"tables"`
 	Quarantine []ledger.QuarantineGroup `json:"quarantine"`

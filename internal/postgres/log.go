@@ -1,0 +1,28 @@
+package postgres
+
+import (
+	"context"
+
+	"github.com/lethe-cdc/lethe/connectors"
+	"github.com/lethe-cdc/lethe/internal/source"
+)
+
+// wal is the source's write-ahead log, which each stream reads through a slot of its own.
+type wal struct {
+	*Source
+	// connector is how Debezium logs in.
+	connector connectors.Login
+}
+
+// Log returns the source's write-ahead log.
+func (s *Source) Log(h source.Hookup) (source.Log, error) {
+	login, err := s.Login.ForConnect(h.Address, h.PasswordRef)
+	return wal{s, login}, err
+}
+
+func (w wal) Connector(capture connectors.Capture) connectors.Config {
+	return connectors.Postgres(w.connector, capture)
+}
+
+// Prepare has nothing to do: Debezium makes the slot.
+func (wal) Prepare(context.Context, connectors.Capture) error { return nil }
