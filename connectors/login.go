@@ -132,8 +132,11 @@ func (l Login) config() Config {
 
 // secretKeys returns the keys under which the config holds a secret.
 func (c Config) secretKeys() (keys []string) {
-	if c[passwordKey] != "" && !isReference.MatchString(c[passwordKey]) {
-		keys = append(keys, passwordKey)
+	// The second is that of ClickHouse's sink.
+	for _, key := range []string{passwordKey, "password"} {
+		if c[key] != "" && !isReference.MatchString(c[key]) {
+			keys = append(keys, key)
+		}
 	}
 	if c[keyPasswordKey] != "" {
 		keys = append(keys, keyPasswordKey)

@@ -49,7 +49,7 @@ func runSuite(m *testing.M) (code int, err error) {
 	if !kept {
 		dir = filepath.Join(temp, "stack")
 	}
-	if stack, err = devstack.Open(devstack.Options{Dir: dir, Progress: os.Stderr, Self: filepath.Join(binDir, "lethe-dev")}); err != nil {
+	if stack, err = devstack.Open(devstack.Options{Dir: dir, MySQL: true, Progress: os.Stderr, Self: filepath.Join(binDir, "lethe-dev")}); err != nil {
 		return 0, err
 	}
 	ctx := context.Background()

@@ -50,7 +50,8 @@ func stackDir(cmd *cobra.Command) string { return cmd.Flag("dir").Value.String()
 
 // openStack opens the stack in --dir, creating it if need be.
 func openStack(cmd *cobra.Command) (*devstack.Stack, error) {
-	return devstack.Open(devstack.Options{Dir: stackDir(cmd), Progress: cmd.OutOrStdout()})
+	mysql, _ := cmd.Flags().GetBool("mysql") // Only up has the flag.
+	return devstack.Open(devstack.Options{Dir: stackDir(cmd), MySQL: mysql, Progress: cmd.OutOrStdout()})
 }
 
 // openExistingStack is for commands to which a missing stack means a wrong --dir.

@@ -13,7 +13,7 @@ import (
 )
 
 func newUpCommand() *cobra.Command {
-	return &cobra.Command{
+	command := &cobra.Command{
 		Use:   "up",
 		Short: "Install what is missing, start what is down, and wait until all is healthy",
 		Args:  cobra.NoArgs,
@@ -30,7 +30,11 @@ func newUpCommand() *cobra.Command {
 			row := func(label, value string) { cmd.Printf("  %-13s %s\n", label, value) }
 			row("Settings", ". "+devstack.ShellQuote(filepath.Join(stack.Dir(), "env")))
 			row("Temporal UI", stack.TemporalUI())
-			for _, name := range []string{"temporal", "psql"} {
+			tools := []string{"temporal", "psql"}
+			if stack.Env()["LETHE_MYSQL_URL"] != "" {
+				tools = append(tools, "mysql")
+			}
+			for _, name := range tools {
 				path, err := stack.Tool(name)
 				if err != nil {
 					path = "not found"
@@ -42,6 +46,8 @@ func newUpCommand() *cobra.Command {
 			return nil
 		},
 	}
+	command.Flags().Bool("mysql", false, "add a MySQL server to the stack, from now on")
+	return command
 }
 
 func newDownCommand() *cobra.Command {

@@ -2,7 +2,10 @@ package devstack
 
 import (
 	"context"
+	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 )
@@ -15,6 +18,8 @@ const (
 // connectPlugins are installed apart, so each gets a class loader of its own.
 var connectPlugins = []jarSet{
 	{name: "debezium-postgres", version: debeziumVersion, artifacts: []string{"io.debezium:debezium-connector-postgres"}},
+	// Connect finds plugins only when it starts, and MySQL may be added later.
+	{name: "debezium-mysql", version: debeziumVersion, artifacts: []string{"io.debezium:debezium-connector-mysql"}},
 }
 
 var connectService = service{
@@ -44,6 +49,14 @@ func connectCommand(ctx context.Context, s *Stack) (*exec.Cmd, error) {
 		if plugins[i], err = s.requireJars(ctx, plugin); err != nil {
 			return nil, err
 		}
+	}
+	// Each child of this folder is one plugin, such as ClickHouse's sink, which Maven Central lacks.
+	if supplied := os.Getenv("LETHE_DEV_CONNECT_PLUGINS"); supplied != "" {
+		dir, err := filepath.Abs(supplied)
+		if _, unreadable := os.ReadDir(dir); err != nil || unreadable != nil {
+			return nil, fmt.Errorf("LETHE_DEV_CONNECT_PLUGINS is not a folder: %s; unpack the plugin into one, and name that", supplied)
+		}
+		plugins = append(plugins, dir)
 	}
 	conf, err := s.writeConf("connect.properties", map[string]string{
 		"Broker": s.addr(portKafka), "URL": s.connectURL(), "Plugins": strings.Join(plugins, ","),

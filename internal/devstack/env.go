@@ -21,7 +21,7 @@ func (s *Stack) Env() map[string]string {
 		"LETHE_API_ADDR":  s.addr(portAPI),
 		"LETHE_API_TOKEN": s.state.APIToken,
 	}
-	for _, svc := range services {
+	for _, svc := range s.wanted() {
 		maps.Copy(env, svc.env(s))
 	}
 	return env

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -13,6 +14,8 @@ import (
 // service describes one server of the stack.
 type service struct {
 	name string
+	// optional services run only in a stack that has asked for them.
+	optional bool
 	// needs names a service without which this one cannot become healthy.
 	needs string
 	// ports names the ports that it listens on. The first is shown to the user.
@@ -28,7 +31,12 @@ type service struct {
 	env func(*Stack) map[string]string
 }
 
-var services = []service{postgresService, temporalService, kafkaService, connectService, clickhouseService}
+var services = []service{postgresService, temporalService, kafkaService, connectService, clickhouseService, mysqlService}
+
+// wanted returns the services that the stack runs.
+func (s *Stack) wanted() []service {
+	return slices.DeleteFunc(slices.Clone(services), func(svc service) bool { return svc.optional && !s.state.MySQL })
+}
 
 // Services returns the names that [Stack.Start] and [Stack.Kill] accept.
 func Services() []string {

@@ -25,6 +25,8 @@ type Options struct {
 	// Self is the path of the lethe-dev binary, which hosts chDB. The default
 	// is the running executable, so any other program must set it.
 	Self string
+	// MySQL adds a MySQL server to the stack, from now on.
+	MySQL bool
 }
 
 // Stack is one set of local servers. Its methods are safe to call from several
@@ -60,7 +62,7 @@ func Open(opts Options) (*Stack, error) {
 		return nil, fmt.Errorf("locate the lethe-dev binary: %w", err)
 	}
 	s := &Stack{dir: dir, self: opts.Self, progress: opts.Progress}
-	if err := s.initialize(); err != nil {
+	if err := s.initialize(opts.MySQL); err != nil {
 		return nil, fmt.Errorf("open the stack in %s: %w", dir, err)
 	}
 	return s, nil
@@ -76,6 +78,7 @@ func Exists(dir string) bool {
 func (s *Stack) Up(ctx context.Context) error {
 	// A service waits for the one it needs to be launched, not to be healthy,
 	// so that their start-up times overlap.
+	services := s.wanted()
 	launched := make(map[string]chan struct{}, len(services))
 	for _, svc := range services {
 		launched[svc.name] = make(chan struct{})
@@ -99,6 +102,9 @@ func (s *Stack) Start(ctx context.Context, service string) error {
 	svc, err := findService(service)
 	if err != nil {
 		return err
+	}
+	if svc.optional && !s.state.MySQL {
+		return fmt.Errorf("this stack has no %s: run `lethe-dev up --%[1]s`", svc.name)
 	}
 	if svc.needs != "" {
 		_, running, err := s.process(svc.needs)
@@ -174,7 +180,7 @@ func (s *Stack) LogFile(service string) string { return filepath.Join(s.dir, "lo
 // TemporalUI returns the URL of Temporal's web interface.
 func (s *Stack) TemporalUI() string { return "http://" + s.addr(portTemporalUI) }
 
-// Tool returns the absolute path of "temporal" or "psql". It installs nothing,
+// Tool returns the absolute path of "temporal", "psql" or "mysql". It installs nothing,
 // so it can fail before the first [Stack.Up].
 func (s *Stack) Tool(name string) (string, error) {
 	ctx := context.Background()
@@ -194,8 +200,13 @@ func (s *Stack) Tool(name string) (string, error) {
 			path = sibling(path, "psql")
 			found = fileExists(path)
 		}
+	case "mysql":
+		if path, found = mysqlProgram.find(ctx); found {
+			path = sibling(path, "mysql")
+			found = fileExists(path)
+		}
 	default:
-		return "", fmt.Errorf("unknown tool %q: choose temporal or psql", name)
+		return "", fmt.Errorf("unknown tool %q: choose temporal, psql or mysql", name)
 	}
 	if !found {
 		return "", fmt.Errorf("%s is not installed: run `lethe-dev up`", name)

@@ -40,11 +40,12 @@ type state struct {
 	// Password is that of the databases' administrators. Loopback alone would
 	// let every user of the machine in.
 	Password string `json:"password"`
+	MySQL    bool   `json:"mysql,omitempty"`
 }
 
 // initialize loads the state, fills in what it lacks, and writes the files
 // that follow from it.
-func (s *Stack) initialize() error {
+func (s *Stack) initialize(mysql bool) error {
 	for _, sub := range []string{"conf", "data", "logs", "run"} {
 		if err := os.MkdirAll(filepath.Join(s.dir, sub), 0o755); err != nil {
 			return fmt.Errorf("%w; choose a folder that you can write with --dir", err)
@@ -67,6 +68,7 @@ func (s *Stack) initialize() error {
 			return fmt.Errorf("read %s: %w; repair that file, or use another --dir", path, err)
 		}
 	}
+	s.state.MySQL = s.state.MySQL || mysql
 	if err := s.state.assignPorts(); err != nil {
 		return err
 	}

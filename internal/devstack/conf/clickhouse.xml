@@ -17,4 +17,12 @@
     <background_pool_size>16</background_pool_size>
     <background_common_pool_size>8</background_common_pool_size>
     <background_schedule_pool_size>16</background_schedule_pool_size>
+    <background_message_broker_schedule_pool_size>16</background_message_broker_schedule_pool_size>
+    <!-- After a kill, the Kafka engine takes its partitions back within seconds. -->
+    <kafka>
+        <consumer>
+            <session_timeout_ms>6000</session_timeout_ms>
+            <heartbeat_interval_ms>500</heartbeat_interval_ms>
+        </consumer>
+    </kafka>
 </clickhouse>
