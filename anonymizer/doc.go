@@ -4,10 +4,11 @@
 // Read it in this order:
 //
 //   - policy.go parses the YAML policy, and rules.go defines its rules.
-//   - resolve.go and links.go check a policy against the source's catalog and make a plan.
+//   - resolve.go, links.go and fates.go check a policy against the source's catalog and make a plan.
 //   - event.go decodes an event and values.go its values. masker.go decides which
 //     records it yields, and emit.go writes them. None builds a map or keeps a value.
-//   - guard.go holds back the rows of forgotten people, and encrypt.go finds keys.
+//   - screen.go decides what forgetting means for an event, by the list in guard.go, and
+//     encrypt.go finds keys.
 //   - lines.go applies the masker to JSON lines, and loop.go to Kafka.
 //
 // Everything here fails closed: a column that the plan does not know is

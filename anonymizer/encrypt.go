@@ -10,12 +10,6 @@ import (
 	"github.com/lethe-cdc/lethe/internal/ledger"
 )
 
-// keyholder names the person whose key encrypts a row.
-type keyholder struct {
-	link
-	scheme denylist.Scheme
-}
-
 func (m *masker) encrypts() bool {
 	return slices.ContainsFunc(m.columns, func(c column) bool { return c.keyed })
 }
@@ -23,11 +17,11 @@ func (m *masker) encrypts() bool {
 // holderOf returns the token of the person whose key r needs. A forgotten
 // person must not get a new one.
 func (m *masker) holderOf(r *row) (denylist.Token, bool) {
-	k := m.keyholder
-	if _, forgotten := m.listed(k.table, k.link, r); !r.present || forgotten {
+	k := *m.keyholder
+	if _, forgotten := m.listed(k.table, k, r); forgotten {
 		return denylist.Token{}, false
 	}
-	return m.token(k.table, k.link, k.scheme, r)
+	return m.token(k.table, k, k.scheme, r)
 }
 
 // loadKeys fetches the keys that some events need, and may create those that are

@@ -3,10 +3,13 @@ package anonymizer
 import (
 	"context"
 
+	"slices"
+
 	"github.com/lethe-cdc/lethe/internal/denylist"
 	"github.com/lethe-cdc/lethe/internal/keys"
 	"github.com/lethe-cdc/lethe/internal/ledger"
 	"github.com/lethe-cdc/lethe/internal/record"
+	"github.com/lethe-cdc/lethe/internal/rowkey"
 	"github.com/lethe-cdc/lethe/schema"
 )
 
@@ -26,19 +29,9 @@ type guard struct {
 type findings struct {
 	entries  []ledger.Entry
 	requests []ledger.Submission
-	// moved holds the tables with a row that went from a forgotten person to someone else.
+	// moved holds the tables with a row that went from a forgotten person to someone else,
+	// and whether that row needs a backfill as well as those that hang from it.
 	moved map[string]bool
-}
-
-// A path is one table's [schema.Ownership], with the indexes of its columns.
-type path struct {
-	schema.Ownership
-	direct, chained []link
-}
-
-type link struct {
-	table   string
-	columns []int
 }
 
 func newGuard(ctx context.Context, l *ledger.Ledger) (*guard, error) {
@@ -63,37 +56,33 @@ func (g *guard) newMasker(plan *schema.Plan, table *schema.Table) (*masker, erro
 		return nil, err
 	}
 	m.guard, m.scheme, m.unsafe = g, denylist.SchemeOf(plan, m.table), map[int]error{}
-	compile := func(links []schema.Link) (compiled []link) {
-		for _, l := range links {
-			compiled = append(compiled, link{l.Table, m.indexes(l.Columns)})
-		}
-		return compiled
+	for _, o := range plan.Ownerships(table.Name) {
+		m.paths = append(m.paths, path{
+			Ownership: o, direct: m.compile(plan, o.Direct), chained: m.compile(plan, o.Chained), mentions: m.compile(plan, o.Mentions),
+			severed: m.compile(plan, plan.Severed(o)), owns: m.compile(plan, table.LinksOf(schema.Owns)),
+		})
 	}
-	for _, subject := range plan.Subjects() {
-		for _, o := range plan.Owned(subject) {
-			if o.Table.Name == m.table.Name {
-				m.paths = append(m.paths, path{o, compile(o.Direct), compile(o.Chained)})
-			}
+	for _, l := range m.compile(plan, table.LinksOf(schema.Owns)) {
+		for _, o := range plan.Ownerships(l.table) {
+			m.uses = append(m.uses, use{o.Subject, l})
 		}
 	}
-	if subject, column, ok := plan.Keyholder(m.table); ok && m.encrypts() {
-		m.keyholder = &keyholder{link{subject, m.indexes([]string{column})}, denylist.SchemeOf(plan, plan.Table(subject))}
+	m.personal = slices.DeleteFunc(m.indexes(table.Masked()), func(i int) bool { return i < 0 })
+	if holder, ok := plan.Keyholder(m.table); ok && m.encrypts() {
+		m.keyholder = &m.compile(plan, []schema.Link{holder})[0]
 	}
 	return m, nil
 }
 
-// token returns the token of the row of table that some columns of r name. It
-// reports false if one of them is NULL or cannot be read.
+// token returns the token of the row that a link of r points to. It reports
+// false if the link does not apply, or cannot be read.
 func (m *masker) token(subject string, to link, scheme denylist.Scheme, r *row) (denylist.Token, bool) {
-	if len(scheme.Rules) != len(to.columns) {
+	if len(scheme.Rules) != len(to.columns) || !m.applies(to, r) {
 		return denylist.Token{}, false
 	}
 	h := m.guard.hasher
 	h.Begin(subject, to.table)
 	for i, index := range to.columns {
-		if record.Null(r.values[index]) {
-			return denylist.Token{}, false
-		}
 		text, ok := m.text(m.columns[index].Source, r.values[index])
 		if !ok {
 			return denylist.Token{}, false
@@ -118,106 +107,62 @@ func (m *masker) listed(subject string, to link, r *row) (denylist.Token, bool) 
 	return denylist.Token{}, false
 }
 
-func (m *masker) itself() link { return link{m.table.Name, m.key[:len(m.table.Key)]} }
-
-// deciding returns the links that say whose r is, or none if it points to nobody.
-func (p *path) deciding(r *row) []link {
-	for _, links := range [2][]link{p.direct, p.chained} {
-		for _, l := range links {
-			if !record.Null(r.values[l.columns[0]]) {
-				return links
-			}
-		}
+// entry returns the entry for the row that r points to, which is a thing of the listed row via.
+func (m *masker) entry(p *path, to link, r *row, via denylist.Token, tentative bool) (ledger.Entry, bool) {
+	subject := p.Subject
+	if tentative {
+		subject = denylist.Claimant(subject)
 	}
-	return nil
+	token, ok := m.token(subject, to, to.scheme, r)
+	entry := ledger.Entry{Token: token, Via: via, SubjectTable: p.Subject, Table: to.table, Scheme: to.scheme, Tentative: tentative}
+	if ok && (p.Parent || tentative) {
+		texts := make([]string, len(to.columns))
+		for n, i := range to.columns {
+			text, _ := m.storedText(&m.columns[i], r.values[i]) // token has read it.
+			texts[n] = string(text)
+		}
+		entry.Key = new(rowkey.Join(texts))
+	}
+	return entry, ok
 }
 
-// forgotten returns the listed row that makes r a forgotten person's. A row
-// that points to nobody is so only if it is listed itself, as a person is.
-func (m *masker) forgotten(p *path, r *row) (via denylist.Token, ok bool) {
-	if !r.present {
-		return via, false
-	}
-	links := p.deciding(r)
-	if links == nil {
-		return m.listed(p.Subject, m.itself(), r)
-	}
-	for _, l := range links {
-		if via, ok = m.listed(p.Subject, l, r); ok {
-			break
-		}
-	}
-	return via, ok
-}
-
-// screen reports whether the event's row is a forgotten person's, and if so
-// whether it was someone else's before the event.
-func (m *masker) screen(r *row, at position) (hidden, taken bool) {
-	if m.guard == nil || m.guard.list.Len() == 0 {
-		return false, false
-	}
-	e := &m.event
-	wasHidden := false
-	for i := range m.paths {
-		p := &m.paths[i]
-		via, is := m.forgotten(p, r)
-		former, was := via, is
-		if e.op == 'u' && e.before.present && m.changed(m.markerFields) {
-			former, was = m.forgotten(p, &e.before)
-		} else if !is && p.Self() && at.oldKey != nil {
-			former, was = m.forgotten(p, m.decodeOldKey(at.oldKey))
-		}
-		switch {
-		case is && p.Parent && !p.Self():
-			m.remember(p, r, via)
-		case is:
-		case was && p.deciding(r) == nil:
-			// Neither a link set to NULL nor a person's new key makes the row anyone else's.
-			is = true
-			m.remember(p, r, former)
-		case e.op != 'd' && !p.Self():
-			m.release(p, r, was)
-		}
-		hidden, wasHidden = hidden || is, wasHidden || was
-	}
-	return hidden, hidden && !wasHidden
-}
-
-// remember lists a suppressed row, so that the rows which name only it are
-// suppressed too. Those that arrived before it are left to a follow-up erasure.
+// remember lists a person's row, so that the rows which name only it are known to be
+// theirs too. Those that arrived before it are left to a follow-up erasure.
 func (m *masker) remember(p *path, r *row, via denylist.Token) {
 	if _, known := m.listed(p.Subject, m.itself(), r); known {
 		return
 	}
-	token, ok := m.token(p.Subject, m.itself(), m.scheme, r)
-	if !ok {
-		return
+	if entry, ok := m.entry(p, m.itself(), r, via, false); ok {
+		g := m.guard
+		g.list.Add(entry.Token)
+		g.list.AddScheme(m.table.Name, m.scheme)
+		g.entries = append(g.entries, entry)
 	}
-	entry := ledger.Entry{Token: token, Via: via, SubjectTable: p.Subject, Table: m.table.Name, Scheme: m.scheme}
-	if p.Parent {
-		text, _ := m.storedText(&m.columns[m.key[0]], r.values[m.key[0]]) // token has read it.
-		entry.Key = new(string(text))
-	}
-	g := m.guard
-	g.list.Add(token)
-	g.list.AddScheme(m.table.Name, m.scheme)
-	g.entries = append(g.entries, entry)
 }
 
-// release unlists a row that has a present owner who is not forgotten. The rows
-// that hang from it were erased or suppressed, and need a backfill.
-func (m *masker) release(p *path, r *row, moved bool) {
+// claim asks the follow-up erasure about the rows that a person's row has come to
+// own. Only the source can say whether something else uses them.
+func (m *masker) claim(p *path, r *row, via denylist.Token) {
+	for _, l := range p.owns {
+		if _, known := m.listed(p.Subject, l, r); !known {
+			if entry, ok := m.entry(p, l, r, via, true); ok {
+				m.guard.entries = append(m.guard.entries, entry)
+			}
+		}
+	}
+}
+
+// release unlists the row that r points to, since someone who is not forgotten
+// has it now, and reports whether it was listed.
+func (m *masker) release(subject string, to link, r *row) (released bool) {
 	g := m.guard
-	for p.Parent || moved {
-		token, known := m.listed(p.Subject, m.itself(), r)
+	for {
+		token, known := m.listed(subject, to, r)
 		if !known {
-			break
+			return released
 		}
 		g.list.Remove(token)
-		g.entries, moved = append(g.entries, ledger.Entry{Token: token, Release: true}), true
-	}
-	if moved {
-		g.moved[m.table.Name] = true
+		g.entries, released = append(g.entries, ledger.Entry{Token: token, Release: true}), true
 	}
 }
 
@@ -239,9 +184,14 @@ func (m *masker) trigger(r *row, at position) {
 	if cause == "" {
 		return
 	}
-	key, _ := m.text(m.columns[m.key[0]].Source, r.values[m.key[0]]) // The row has been emitted, so it has a key.
+	var texts []string
+	for _, i := range m.itself().columns {
+		text, _ := m.text(m.columns[i].Source, r.values[i]) // The row has been emitted, so it has a key.
+		texts = append(texts, string(text))
+	}
+	key := rowkey.Spell(texts)
 	m.guard.requests = append(m.guard.requests, ledger.Submission{
-		Identifier:  ledger.Identifier{Table: m.table.Name, Value: string(key)},
-		RequestedBy: "policy:" + cause, IdempotencyKey: m.table.Name + "\x00" + string(key),
+		Identifier:  ledger.Identifier{Table: m.table.Name, Value: key},
+		RequestedBy: "policy:" + cause, IdempotencyKey: m.table.Name + "\x00" + key,
 	})
 }

@@ -4,6 +4,9 @@ import (
 	"slices"
 	"strings"
 
+	"strconv"
+	"unicode/utf8"
+
 	"github.com/lethe-cdc/lethe/internal/suggest"
 	"github.com/lethe-cdc/lethe/schema"
 )
@@ -24,29 +27,40 @@ func (r *resolver) resolveLinks(plan *schema.Plan, tables []*tablePolicy) {
 		for _, link := range t.links {
 			r.resolveLink(plan, table, link)
 		}
-		slices.SortFunc(table.Links, func(a, b schema.Link) int { return strings.Compare(a.Column(), b.Column()) })
+		slices.SortFunc(table.Links, func(a, b schema.Link) int { return strings.Compare(a.String(), b.String()) })
+		r.resolveFate(t, table)
 	}
 	for i, t := range tables {
 		if cycle := cycleFrom(plan, []string{plan.Tables[i].Name}); cycle != nil {
-			r.add(t.links[0].column.line, "remove one of these links", "belongs_to goes in a circle: %s", strings.Join(cycle, " -> "))
+			r.add(t.lineOf(schema.Link{Kind: schema.BelongsTo, Table: cycle[1]}), "make one of these links `mentions`, or remove it",
+				"belongs_to goes in a circle: %s", strings.Join(cycle, " -> "))
 			return
 		}
 	}
 	if len(r.problems) > before {
 		return
 	}
-	var owned []string
+
+	var held []string
 	for _, subject := range plan.Subjects() {
-		owned = append(owned, plan.Family(subject)...)
+		for _, o := range plan.Owned(subject) {
+			if o.Holds() {
+				held = append(held, o.Table.Name)
+			}
+		}
 	}
 	for i, t := range tables {
 		table := &plan.Tables[i]
 		for _, link := range t.links {
-			if parent := linked(plan, link); !slices.Contains(owned, parent.Name) {
-				r.add(link.table.line, "give "+parent.Name+" `subject: true`, or a belongs_to of its own",
-					"%s belongs to %s, which leads to no table of people", table.Name, parent.Name)
+			if parent := link.tableName(); !slices.Contains(held, parent) {
+				needy := parent
+				if link.kind == schema.Owns {
+					needy = table.Name
+				}
+				r.add(link.table.line, "give "+needy+" `subject: true`, or a belongs_to of its own", "%s %s %s, which leads to no table of people", table.Name, link.verb(), parent)
 			}
 		}
+		r.checkPlace(t, table, held)
 		r.resolveEncryption(plan, t, table)
 	}
 }
@@ -88,47 +102,111 @@ func family(t schema.Type) string {
 		return "text"
 	case t.Kind == schema.UUID:
 		return "a UUID"
+	case t.Kind == schema.Date:
+		return "a date"
 	}
 	return ""
 }
 
 // identifiable reports whether a request or a link can name one of the table's rows.
 func (r *resolver) identifiable(table *schema.Table, line int) bool {
-	ok := len(table.Key) == 1 && table.Column(table.Key[0]) != nil && family(table.Column(table.Key[0]).Source) != ""
+	ok := len(table.Key) > 0 && !slices.ContainsFunc(table.Key, func(name string) bool { return table.Column(name) == nil || family(table.Column(name).Source) == "" })
 	if !ok {
-		r.add(line, "use a table that has such a key", "the key of %s is not one column of whole numbers, text or UUIDs, so nothing can name its rows", table.Name)
+		r.add(line, "use a table that has such a key, or name one with `key:`", "the key of %s is not made of whole numbers, text, UUIDs or dates, so nothing can name its rows", table.Name)
 	}
 	return ok
 }
 
-func linked(plan *schema.Plan, link linkPolicy) *schema.Table {
-	return plan.Table(strings.TrimPrefix(link.table.text, schema.DefaultSchema+"."))
+func (l linkPolicy) tableName() string {
+	return strings.TrimPrefix(l.table.text, schema.DefaultSchema+".")
 }
 
-func (r *resolver) resolveLink(plan *schema.Plan, table *schema.Table, link linkPolicy) {
-	column, parent := r.column(table, link.column), linked(plan, link)
-	if parent == nil {
-		r.add(link.table.line, suggest.For(link.table.text, plan.Names()), "%s belongs to %q, which is not a table of the policy", table.Name, link.table.text)
+func (l linkPolicy) verb() string { return strings.ReplaceAll(string(l.kind), "_", " ") }
+
+func (r *resolver) resolveLink(plan *schema.Plan, table *schema.Table, policy linkPolicy) {
+	before, line := len(r.problems), policy.columns.line
+	link := schema.Link{Kind: policy.kind, Columns: []string{policy.columns.text}, Table: policy.tableName()}
+	if table.Column(policy.columns.text) == nil {
+		link.Columns = strings.Split(policy.columns.text, ",")
+		for i, name := range link.Columns {
+			link.Columns[i] = strings.TrimSpace(name)
+			r.column(table, word{link.Columns[i], line})
+		}
 	}
-	if column == nil || parent == nil || !r.identifiable(parent, link.table.line) {
+	for _, c := range policy.when {
+		link.When = append(link.When, r.resolveCondition(table, link, c))
+	}
+	slices.SortFunc(link.When, func(a, b schema.Condition) int { return strings.Compare(a.Column, b.Column) })
+
+	parent := plan.Table(link.Table)
+	switch {
+	case parent == nil:
+		r.add(policy.table.line, suggest.For(policy.table.text, plan.Names()), "%s %s %q, which is not a table of the policy", table.Name, policy.verb(), policy.table.text)
+	case !r.identifiable(parent, policy.table.line):
+	case len(link.Columns) != len(parent.Key):
+		r.add(line, "name a column for each, in that order, as in `[a, b]: "+parent.Name+"`", "%s.%s cannot point to %s, whose key is %s",
+			table.Name, policy.columns.text, parent.Name, strings.Join(parent.Key, ", "))
+	case link.Kind == schema.Owns && parent.Subject:
+		r.add(line, "use mentions or belongs_to", "%s cannot own a row of %s, which is another person", table.Name, parent.Name)
+	}
+	if len(r.problems) > before {
 		return
 	}
-	key := parent.Column(parent.Key[0])
-	switch {
-	case family(column.Source) != family(key.Source):
-		r.add(link.column.line, "name the column that holds that key", "%s.%s cannot point to %s.%s, which is %s",
-			table.Name, column.Name, parent.Name, key.Name, family(key.Source))
-	case column.Rule != key.Rule:
-		r.add(link.column.line, "give both the same rule", "the masks would break the link: %s.%s has the rule %s, and %s.%s has %s",
-			table.Name, column.Name, column.Rule, parent.Name, key.Name, key.Rule)
-	default:
-		table.Links = append(table.Links, schema.Link{Kind: link.kind, Columns: []string{column.Name}, Table: parent.Name})
+	for i, column := range table.Pick(link.Columns) {
+		switch key := parent.Column(parent.Key[i]); {
+		case family(column.Source) != family(key.Source):
+			r.add(line, "name the column that holds that key", "%s.%s cannot point to %s.%s, which is %s",
+				table.Name, column.Name, parent.Name, key.Name, family(key.Source))
+		case column.Rule != key.Rule:
+			r.add(line, "give both the same rule", "the masks would break the link: %s.%s has the rule %s, and %s.%s has %s",
+				table.Name, column.Name, column.Rule, parent.Name, key.Name, key.Rule)
+		}
 	}
+	if slices.ContainsFunc(table.Links, func(other schema.Link) bool { return overlap(link, other) }) {
+		r.add(line, "keep one, or give each a `when` that the other's rows do not meet", "%s.%s is in two links at once", table.Name, policy.columns.text)
+	}
+	if len(r.problems) == before {
+		table.Links = append(table.Links, link)
+	}
+}
+
+// overlap reports whether two links can read the same columns of one row.
+func overlap(a, b schema.Link) bool {
+	return slices.Equal(a.Columns, b.Columns) && !slices.ContainsFunc(a.When, func(c schema.Condition) bool {
+		return slices.ContainsFunc(b.When, func(other schema.Condition) bool { return other.Column == c.Column && other.Value != c.Value })
+	})
+}
+
+// resolveCondition gives the value the text that the column's has.
+func (r *resolver) resolveCondition(table *schema.Table, link schema.Link, policy conditionPolicy) schema.Condition {
+	condition, line := schema.Condition{Column: policy.column.text, Value: policy.value.text}, policy.column.line
+	var err error
+	switch c := r.column(table, policy.column); {
+	case c == nil:
+	case c.Rule.Name != schema.Passthrough || slices.Contains(link.Columns, c.Name):
+		r.add(line, "name a column beside the link whose rule is passthrough", "%s.%s cannot say when a link applies", table.Name, c.Name)
+	case c.Source.Array || !c.Source.Kind.Integer() && c.Source.Kind != schema.Text && c.Source.Kind != schema.Bool:
+		r.add(line, "name a column of text, whole numbers or booleans", "%s.%s cannot say when a link applies", table.Name, c.Name)
+	case c.Source.Kind == schema.Text:
+		condition.Value += strings.Repeat(" ", max(0, c.Source.Padded-utf8.RuneCountInString(condition.Value)))
+	case c.Source.Kind == schema.Bool:
+		var set bool
+		set, err = strconv.ParseBool(condition.Value)
+		condition.Value = strconv.FormatBool(set)
+	default:
+		var n int64
+		n, err = strconv.ParseInt(condition.Value, 10, 64)
+		condition.Value = strconv.FormatInt(n, 10)
+	}
+	if err != nil {
+		r.add(line, "write a value that the column can have", "%q is not a value of %s.%s", policy.value.text, table.Name, condition.Column)
+	}
+	return condition
 }
 
 // cycleFrom extends a path of tables until it returns to its first, or returns nil.
 func cycleFrom(plan *schema.Plan, path []string) []string {
-	for _, link := range plan.Table(path[len(path)-1]).Links {
+	for _, link := range plan.Table(path[len(path)-1]).LinksOf(schema.BelongsTo) {
 		longer := append(slices.Clone(path), link.Table)
 		if link.Table == path[0] {
 			return longer
@@ -143,13 +221,15 @@ func cycleFrom(plan *schema.Plan, path []string) []string {
 }
 
 func (r *resolver) resolveEncryption(plan *schema.Plan, t *tablePolicy, table *schema.Table) {
-	_, holder, ok := plan.Keyholder(table)
+	holder, ok := plan.Keyholder(table)
 	for _, f := range t.fields {
 		switch c := table.Column(f.column.text); {
 		case c == nil || !rules[f.rule.Name].keyed:
 		case !ok:
 			r.add(f.column.line, "use another rule", "%s needs one person's key, and %s is neither a table of people nor has exactly one direct link to one", f.rule, table.Name)
-		case table.Column(holder).Source.Nullable:
+		case table.Fate() == schema.Keep:
+			r.add(f.column.line, "use another rule", "%s.%s is kept when its person is forgotten, and the key that encrypts it would be destroyed", table.Name, c.Name)
+		case len(holder.When) > 0 || slices.ContainsFunc(table.Pick(holder.Columns), func(c schema.Column) bool { return c.Source.Nullable }):
 			// A row that is nobody's has no key, so its value is withheld.
 			c.Stored.Nullable = true
 		}

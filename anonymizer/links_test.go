@@ -15,8 +15,8 @@ tables:
 	require.NoError(t, err)
 	require.Equal(t, []string{"customers", "orders", "items"}, plan.Family("customers"))
 	items := plan.Owned("customers")[2]
-	require.Equal(t, "customer_id", items.Direct[0].Column())
-	require.Equal(t, "order_id", items.Chained[0].Column())
+	require.Equal(t, []string{"customer_id"}, items.Direct[0].Columns)
+	require.Equal(t, []string{"order_id"}, items.Chained[0].Columns)
 }
 
 func TestLinkErrors(t *testing.T) {

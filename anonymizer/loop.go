@@ -239,11 +239,11 @@ func positionOf(r *kgo.Record, floor int) (position, error) {
 // record writes the batch's findings to the ledger. That precedes the commit,
 // so that a crash repeats them rather than loses them.
 func (s *session) record(ctx context.Context, state ledger.State) error {
-	for table := range s.guard.moved {
+	for table, itself := range s.guard.moved {
 		tables := s.plan.Family(table)
 		// The event has brought the row itself back, unless an erasure that is
 		// running found it before it moved, and removes it yet.
-		if state.Holder.Run == "" {
+		if state.Holder.Run == "" && !itself {
 			tables = tables[1:]
 		}
 		s.batch.needs = append(s.batch.needs, ledger.Need{Tables: tables, Reason: "a row went from a forgotten person to someone else", Automatic: true})

@@ -26,10 +26,16 @@ type masker struct {
 	discover func(name string) int
 
 	// guard is nil when there is no ledger. The rest is set with it.
-	guard     *guard
-	paths     []path
-	scheme    denylist.Scheme
-	keyholder *keyholder
+	guard  *guard
+	paths  []path
+	scheme denylist.Scheme
+	uses   []use
+	// personal holds the indexes of the table's Masked columns.
+	personal []int
+	// keyholder names the person whose key encrypts a row.
+	keyholder *link
+	// blanks is what screen has decided to make NULL, in the old row and in the new.
+	blanks [2][]int
 	// unsafe says why each column that the source has changed cannot be trusted.
 	unsafe map[int]error
 

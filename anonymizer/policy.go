@@ -37,20 +37,18 @@ type tablePolicy struct {
 	topicRetention time.Duration
 	ignoreTruncate bool
 
-	subject        bool
-	links          []linkPolicy
-	forgetOnDelete bool
-	forgetWhen     word
-}
-
-type linkPolicy struct {
-	kind          schema.LinkKind
-	column, table word
+	subject          bool
+	links            []linkPolicy
+	forgetOnDelete   bool
+	forgetWhen       word
+	onForget, reason word
+	personal, export bool
 }
 
 type fieldPolicy struct {
 	column word
 	rule   schema.Rule
+	export bool
 }
 
 // Salt returns the salt, with its variables filled in. It is a secret.
@@ -157,7 +155,7 @@ func (r *report) salt(salt word, lookupEnv func(string) (string, bool)) string {
 }
 
 func (r *report) table(name word, node *yaml.Node) *tablePolicy {
-	t := &tablePolicy{name: name}
+	t := &tablePolicy{name: name, personal: true, export: true}
 	r.known(node, "table "+name.text, r.tableKeys(t))
 	if topic := t.targetTopic; topic.text != "" && !names.ValidTopic(topic.text) {
 		r.add(topic.line, "use only letters, digits, dots, _ and -", "%q is not a Kafka topic name", topic.text)
@@ -183,22 +181,17 @@ func (r *report) tableKeys(t *tablePolicy) readers {
 		"forget_on_delete":       r.flag(&t.forgetOnDelete),
 		"forget_when":            r.text(&t.forgetWhen),
 		string(schema.BelongsTo): r.links(t),
+		string(schema.Mentions):  r.links(t),
+		string(schema.Owns):      r.links(t),
+		"on_forget":              r.fate(t),
+		"reason":                 r.text(&t.reason),
+		"personal":               r.flag(&t.personal),
+		"export":                 r.flag(&t.export),
 		"fields": func(_ word, fields *yaml.Node) {
 			r.entries(fields, "the fields of "+t.name.text, func(column word, value *yaml.Node) {
-				t.fields = append(t.fields, fieldPolicy{column, r.rule(column, value)})
+				t.fields = append(t.fields, r.field(column, value))
 			})
 		},
-	}
-}
-
-// links reads `column: table` pairs, as links of the kind that their key names.
-func (r *report) links(t *tablePolicy) func(word, *yaml.Node) {
-	return func(kind word, node *yaml.Node) {
-		r.entries(node, "the "+kind.text+" of "+t.name.text, func(column word, value *yaml.Node) {
-			link := linkPolicy{kind: schema.LinkKind(kind.text), column: column}
-			r.text(&link.table)(column, value)
-			t.links = append(t.links, link)
-		})
 	}
 }
 

@@ -22,6 +22,8 @@ func PolicySchema() []byte {
 	root["definitions"] = node{
 		"table":    table,
 		"rule":     ruleSchema(),
+		"field":    fieldSchema(),
+		"link":     linkSchema(),
 		"pathRule": ruleSchema(jsonRule, schema.Encrypt),
 	}
 	text, _ := json.MarshalIndent(root, "", "  ") // It holds only strings, numbers, lists and maps.
@@ -31,7 +33,7 @@ func PolicySchema() []byte {
 func policyProperties() node {
 	return node{
 		"salt":     typed("Mixed into every hash. Write ${NAME} to take it from a variable.", "string", "number"),
-		"strict":   typed("With true, every column needs a rule.", "boolean"),
+		"strict":   typed("With true, every column needs a rule, and every table says whose its rows are.", "boolean"),
 		"snapshot": typed("With false, the pipeline starts from now on, without the rows that are already there.", "boolean"),
 		"tables": node{
 			"description": "The tables to copy: orders, or sales.orders outside the schema public.",
@@ -45,7 +47,7 @@ func tableProperties() node {
 		return node{"description": description, "type": []string{"string", "array"}, "items": node{"type": "string"}}
 	}
 	return node{
-		"fields":                  mapOf("A rule for each column.", reference("rule")),
+		"fields":                  mapOf("A rule for each column.", reference("field")),
 		"target_topic":            typed("The clean topic, in place of NAME.analytics.TABLE.", "string"),
 		"key":                     columns("The columns that tell the rows apart, in place of the primary key."),
 		"order_by":                columns("The columns that ClickHouse sorts the table by, before its key."),
@@ -56,8 +58,30 @@ func tableProperties() node {
 		"subject":                 typed("The rows are people, who can be forgotten.", "boolean"),
 		"forget_on_delete":        typed("Forget a person when the source deletes their row.", "boolean"),
 		"forget_when":             typed("Forget a person when this column becomes true, or stops being NULL.", "string"),
-		string(schema.BelongsTo):  mapOf("For each column that makes a row someone's, the table that it points to.", node{"type": "string"}),
+		string(schema.BelongsTo):  mapOf("For each column that makes a row someone's, the table that it points to.", reference("link")),
+		string(schema.Mentions):   mapOf("For each column that names someone else, or a row of theirs, that table. Forgetting them makes the column NULL.", reference("link")),
+		string(schema.Owns):       mapOf("For each column that points to a thing of this row's, that table. The thing goes too, unless another row uses it.", reference("link")),
+		"on_forget":               node{"description": "What forgetting does to a person's rows.", "enum": []schema.Fate{schema.Erase, schema.Detach, schema.Keep}},
+		"reason":                  typed("Why the rows are kept. Receipts quote it.", "string"),
+		"personal":                typed("With false, the table is declared to hold nobody's data.", "boolean"),
+		"export":                  typed("With false, an export leaves the table out.", "boolean"),
 	}
+}
+
+func linkSchema() node {
+	conditional := closed(node{
+		"table": typed("The table that the link points to.", "string"),
+		"when":  mapOf("The link applies to the rows whose columns have these values.", node{"type": []string{"string", "integer", "boolean"}}),
+	})
+	conditional["required"] = []string{"table"}
+	one := node{"anyOf": []node{{"type": "string"}, conditional}}
+	return node{"anyOf": []node{one, {"type": "array", "items": one}}}
+}
+
+func fieldSchema() node {
+	marked := closed(node{"rule": reference("rule"), "export": typed("With false, an export leaves the column out.", "boolean")})
+	marked["required"] = []string{"rule"}
+	return node{"anyOf": []node{reference("rule"), marked}}
 }
 
 // ruleSchema describes each way to write a rule, other than some.

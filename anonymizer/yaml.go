@@ -51,7 +51,7 @@ func (r *report) entries(node *yaml.Node, what string, visit func(key word, valu
 	}
 	firstLine := map[string]int{}
 	for i := 0; i < len(node.Content); i += 2 {
-		key := word{resolved(node.Content[i]).Value, node.Content[i].Line}
+		key := word{keyText(resolved(node.Content[i])), node.Content[i].Line}
 		if line, repeated := firstLine[key.text]; repeated {
 			r.add(key.line, "keep one of them", "%q is in %s twice, first on line %d", key.text, what, line)
 			continue
@@ -59,6 +59,18 @@ func (r *report) entries(node *yaml.Node, what string, visit func(key word, valu
 		firstLine[key.text] = key.line
 		visit(key, resolved(node.Content[i+1]))
 	}
+}
+
+// keyText reads `[a, b]` as "a, b", which is how a link names several columns.
+func keyText(key *yaml.Node) string {
+	if key.Kind != yaml.SequenceNode {
+		return key.Value
+	}
+	names := make([]string, len(key.Content))
+	for i, name := range key.Content {
+		names[i] = resolved(name).Value
+	}
+	return strings.Join(names, ", ")
 }
 
 // readers says how to read each key that a mapping may have.

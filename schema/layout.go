@@ -48,11 +48,7 @@ func (t *Table) SortKey() []string { return joined(t.OrderBy, t.RecordKey()) }
 // MarkerFields returns what even the barest delete marker should hold: the key,
 // the links, by which an erasure finds it, and the columns that partition its topic.
 func (t *Table) MarkerFields() []string {
-	fields := t.RecordKey()
-	for _, link := range t.Links {
-		fields = joined(fields, link.Columns)
-	}
-	return joined(fields, t.PartitionBy)
+	return joined(t.RecordKey(), t.LinkFields(), t.PartitionBy)
 }
 
 // reserved are the names that Lethe or ClickHouse itself gives a meaning.

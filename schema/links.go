@@ -1,102 +1,133 @@
 package schema
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // LinkKind says what a link means for the row that has it.
 type LinkKind string
 
-// BelongsTo says that the row is a thing of the row that it points to.
-const BelongsTo LinkKind = "belongs_to"
+// The kinds of link, as the policy names them.
+const (
+	// BelongsTo says that the row is a thing of the row that it points to.
+	BelongsTo LinkKind = "belongs_to"
+	// Mentions says that the row outlives the one that it points to, without the link.
+	Mentions LinkKind = "mentions"
+	// Owns says that the row pointed to is a thing of this one, unless another row uses it too.
+	Owns LinkKind = "owns"
+)
+
+// Fate says what forgetting does to the rows of a table that are the person's.
+type Fate string
+
+// The fates, as the policy names them. A table with none has the first.
+const (
+	Erase Fate = "erase"
+	// Detach leaves the rows, with the links to the person and every masked column NULL.
+	Detach Fate = "detach"
+	// Keep leaves the table as it is, its mentions too.
+	Keep Fate = "keep"
+)
 
 // Link points from some columns of a row to the key of another table.
 type Link struct {
-	Kind    LinkKind `json:"kind"`
+	Kind LinkKind `json:"kind"`
+	// Columns are in the order of that key.
 	Columns []string `json:"columns"`
 	Table   string   `json:"table"`
+	// When limits the link to the rows that meet every condition.
+	When []Condition `json:"when,omitempty"`
 }
 
-// Column returns the link's column. A link has exactly one, as does the key that it points to.
-func (l Link) Column() string { return l.Columns[0] }
-
-// Ownership says how the rows of one table belong to the people of one subject table.
-//
-// A row is a person's if a direct link names them. Only a row whose direct
-// links are all NULL follows its chained links, so that one customer's payment
-// for another's order stays the payer's.
-type Ownership struct {
-	// Subject is the table of people.
-	Subject string
-	Table   *Table
-	// Direct links point to the subject table. Chained ones point to a table that leads there.
-	Direct, Chained []Link
-	// Parent says that other tables' rows belong to people by way of this one's.
-	Parent bool
+// Condition says that a column, which passes through, has a value, given as its text.
+type Condition struct {
+	Column string `json:"column"`
+	Value  string `json:"value"`
 }
 
-// Self reports whether the table is the subject table itself.
-func (o Ownership) Self() bool { return o.Table.Name == o.Subject }
-
-// Links returns the direct links, then the chained ones.
-func (o Ownership) Links() []Link { return slices.Concat(o.Direct, o.Chained) }
-
-// Subjects returns the names of the tables of people.
-func (p *Plan) Subjects() []string {
-	return slices.DeleteFunc(p.Names(), func(name string) bool { return !p.Table(name).Subject })
-}
-
-// Owned returns a table and every table that leads to it, each after those that it points to.
-func (p *Plan) Owned(subject string) []Ownership {
-	var owned []Ownership
-	place := map[string]int{}
-	var visit func(t *Table) bool
-	visit = func(t *Table) bool {
-		if i, seen := place[t.Name]; seen {
-			return i >= 0
-		}
-		place[t.Name] = -1
-		o := Ownership{Subject: subject, Table: t}
-		for _, link := range t.Links {
-			if o.Self() || link.Kind != BelongsTo || !visit(p.Table(link.Table)) {
-				continue
-			}
-			owned[place[link.Table]].Parent = true
-			if link.Table == subject {
-				o.Direct = append(o.Direct, link)
-			} else {
-				o.Chained = append(o.Chained, link)
-			}
-		}
-		if !o.Self() && len(o.Links()) == 0 {
-			return false
-		}
-		place[t.Name] = len(owned)
-		owned = append(owned, o)
-		return true
+// String returns the link much as the policy writes it.
+func (l Link) String() string {
+	text, separator := string(l.Kind)+" "+strings.Join(l.Columns, ", ")+": "+l.Table, " when "
+	for _, c := range l.When {
+		text, separator = text+separator+c.Column+" is "+c.Value, " and "
 	}
-	for i := range p.Tables {
-		visit(&p.Tables[i])
-	}
-	return owned
+	return text
 }
 
-// Family returns the names of Owned(table).
-func (p *Plan) Family(table string) []string {
-	var names []string
-	for _, o := range p.Owned(table) {
-		names = append(names, o.Table.Name)
+// Reads returns the columns that say where the link points, and whether it applies.
+func (l Link) Reads() []string {
+	columns := slices.Clone(l.Columns)
+	for _, c := range l.When {
+		columns = append(columns, c.Column)
+	}
+	return columns
+}
+
+// Equal reports whether two links of one table are the same.
+func (l Link) Equal(other Link) bool {
+	return l.Kind == other.Kind && l.Table == other.Table && slices.Equal(l.Columns, other.Columns) && slices.Equal(l.When, other.When)
+}
+
+// Fate returns what forgetting does to the table's rows.
+func (t *Table) Fate() Fate {
+	if t.OnForget == "" {
+		return Erase
+	}
+	return t.OnForget
+}
+
+// LinksOf returns the table's links of one kind.
+func (t *Table) LinksOf(kind LinkKind) []Link {
+	return slices.DeleteFunc(slices.Clone(t.Links), func(l Link) bool { return l.Kind != kind })
+}
+
+// LinkFields returns the key, then every other column that a link reads.
+func (t *Table) LinkFields() []string {
+	fields := t.Key
+	for _, link := range t.Links {
+		fields = joined(fields, link.Reads())
+	}
+	return fields
+}
+
+// structural reports whether a column never becomes NULL, being part of the key, or
+// shared by different links as a tenant's id is.
+func (t *Table) structural(column string) bool {
+	using := slices.DeleteFunc(slices.Clone(t.Links), func(l Link) bool { return !slices.Contains(l.Columns, column) })
+	return slices.Contains(t.Key, column) || slices.ContainsFunc(using, func(l Link) bool { return !slices.Equal(l.Columns, using[0].Columns) })
+}
+
+// Severable returns the columns that become NULL when a link is cut.
+func (t *Table) Severable(l Link) []string {
+	return slices.DeleteFunc(slices.Clone(l.Columns), t.structural)
+}
+
+// Cuttable reports whether making a link's Severable columns NULL would hide where it pointed.
+// A key names a tenant or a parent first and the row last, so the last column must not stay in this table's key.
+func (t *Table) Cuttable(l Link) bool {
+	return len(t.Severable(l)) > 0 && !slices.Contains(t.Key, l.Columns[len(l.Columns)-1])
+}
+
+// Masked returns the columns that detaching makes NULL whatever the links say, dropped ones too.
+func (t *Table) Masked() (names []string) {
+	for _, c := range t.Columns {
+		if c.Rule.Name != Passthrough && !t.structural(c.Name) {
+			names = append(names, c.Name)
+		}
 	}
 	return names
 }
 
-// Keyholder returns whose key encrypts a table's values: the subject table, and
-// the column that names the person. It reports false unless there is exactly one.
-func (p *Plan) Keyholder(t *Table) (subject, column string, ok bool) {
-	if t.Subject && len(t.Key) == 1 {
-		return t.Name, t.Key[0], true
+// Blankable returns every column that forgetting may make NULL in a row that stays.
+func (t *Table) Blankable() (names []string) {
+	for _, link := range t.Links {
+		if t.Fate() == Detach || t.Fate() == Erase && link.Kind == Mentions {
+			names = joined(names, t.Severable(link))
+		}
 	}
-	direct := slices.DeleteFunc(slices.Clone(t.Links), func(l Link) bool { return l.Kind != BelongsTo || !p.Table(l.Table).Subject })
-	if len(direct) != 1 {
-		return "", "", false
+	if t.Fate() == Detach {
+		names = joined(names, t.Masked())
 	}
-	return direct[0].Table, direct[0].Column(), true
+	return names
 }

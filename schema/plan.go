@@ -52,6 +52,13 @@ type Table struct {
 	// Subject says that the rows are people, who can be forgotten.
 	Subject bool   `json:"subject,omitempty"`
 	Links   []Link `json:"links,omitempty"`
+	// OnForget is empty for the default: see [Table.Fate]. Reason is why rows are kept.
+	OnForget Fate   `json:"on_forget,omitempty"`
+	Reason   string `json:"reason,omitempty"`
+	// Impersonal is the policy's word that the table holds nobody's data.
+	Impersonal bool `json:"impersonal,omitempty"`
+	// NoExport keeps the table out of a person's export.
+	NoExport bool `json:"no_export,omitempty"`
 	// ForgetOnDelete and ForgetWhen forget a person when the source deletes their
 	// row, or sets the named column.
 	ForgetOnDelete bool   `json:"forget_on_delete,omitempty"`
@@ -75,6 +82,8 @@ type Column struct {
 	Rule     Rule `json:"rule"`
 	// Stored is the type after masking. It is zero for a dropped column.
 	Stored Type `json:"stored,omitzero"`
+	// NoExport keeps the column out of a person's export.
+	NoExport bool `json:"no_export,omitempty"`
 }
 
 // Dropped reports whether the column is kept out of every copy.

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"regexp"
+
 	"github.com/stretchr/testify/require"
 )
 
@@ -22,6 +24,10 @@ func TestDemoRunsTwiceInAnEmptyFolder(t *testing.T) {
 		said := dev("demo")
 		require.Regexp(t, `Postgres +\d+ +ivan.ivanov@example.com .* Иван Иванов\nClickHouse +\d+ +[0-9a-f]{33}\.\.\. .* ИванИ\.\n`, said)
 		require.Contains(t, said, "Erased 1 person of table customers")
+		revenue := regexp.MustCompile(`Before: (a revenue of .* orders in ClickHouse), 1 of them`).FindStringSubmatch(said)
+		require.NotNil(t, revenue, said)
+		require.Contains(t, said, "After: "+revenue[1]+", 0 of them")
+		require.Regexp(t, `addresses +1 +erased`, said)
 		require.Contains(t, said, "lethe-dev down")
 	}
 }

@@ -67,7 +67,15 @@ func (r *rig) inKafkaFiles(part string, values []string) []string {
 // inClickHouseFiles searches the folders of the pipeline's tables, replaced parts and mutations included.
 func (r *rig) inClickHouseFiles(values []string) []string {
 	r.Helper()
-	return r.onDisk(filepath.Join(stack.DataDir("clickhouse"), "data", r.name, "*"), func(file []byte) []byte {
+	return r.inClickHouseTable("*", values)
+}
+
+// littleEndian is a 64-bit number as ClickHouse stores it.
+func littleEndian(n int64) string { return string(binary.LittleEndian.AppendUint64(nil, uint64(n))) }
+
+func (r *rig) inClickHouseTable(table string, values []string) []string {
+	r.Helper()
+	return r.onDisk(filepath.Join(stack.DataDir("clickhouse"), "data", r.name, table), func(file []byte) []byte {
 		plain, _ := io.ReadAll(compress.NewReader(bytes.NewReader(file))) // A file that is not compressed gives nothing.
 		return plain
 	}, values)

@@ -280,9 +280,11 @@ func TestTheSourceStartsAndBlocksErasures(t *testing.T) {
 
 	// A table outside the policy holds on to one of the orders.
 	require.Contains(t, r.refuses("forget", "5", "--delete-source", "--yes", "--wait"), "table invoices still points to the person's rows")
+	require.Len(t, r.requests(), 2, "the command refuses beforehand")
+	r.askToDelete("5", "table invoices still points to the person's rows")
 	require.Equal(t, "6", r.pg(`SELECT count(*) FROM items WHERE order_id / 10 = 5`), "the delete is one transaction")
 	require.NoError(t, r.matches(shopWithout(2, 5)), "the copies go all the same")
-	require.Regexp(t, `pending +cli +.* ago +\d+ days left +source: the source refuses`, r.lethe("requests", "--pending").stdout)
+	require.Regexp(t, `pending +api:default +.* ago +\d+ days left +source: the source refuses`, r.lethe("requests", "--pending").stdout)
 	r.awaitProblem("a request to forget is held up")
 
 	r.sql(`DELETE FROM invoices`)
@@ -294,6 +296,21 @@ func TestTheSourceStartsAndBlocksErasures(t *testing.T) {
 	require.NoError(t, r.matches(shopWithout(2, 6)))
 	require.Contains(t, r.temporalFails("Forget", `{"subject":404}`), "matches nobody")
 	require.Contains(t, r.temporalFails("Forget", `{"id":"7"}`), "the input names nobody")
+}
+
+// askToDelete makes a request through the API, which takes one that the source will refuse.
+// It returns once the copies are erased, and the request waits for the source.
+func (r *rig) askToDelete(key, refusal string) {
+	r.Helper()
+	code, body, err := r.request("POST", "http://"+r.apiAddress()+"/v1/forget", `{"subject":"`+key+`","delete_source":true}`,
+		"Content-Type", "application/json", "Authorization", "Bearer "+r.env["LETHE_API_TOKEN"])
+	require.NoError(r, err)
+	require.Equal(r, 202, code, "%s", body)
+	r.eventually("the request is blocked", func() error {
+		stage := r.rows(r.ledger, `SELECT stage FROM requests WHERE closed_at IS NULL AND pipeline = '`+r.name+`'`)
+		return expect(slices.Equal(stage, []string{"blocked"}), "%v", stage)
+	})
+	require.Contains(r, r.requests()[0].Reason, refusal)
 }
 
 // temporalFails runs a workflow through Temporal's own CLI, and returns how it failed.
@@ -359,6 +376,7 @@ tables:
 		DELETE FROM members WHERE code = 'flo'`)
 	r.awaitClickHouse(`SELECT id FROM DB.payments`, "1\n2\n3")
 	require.Contains(t, r.refuses("forget", "ann", "--delete-source", "--yes", "--wait"), "would cascade through payments_order_id_fkey")
+	r.askToDelete("ann", "would cascade through payments_order_id_fkey")
 	require.Equal(t, "1\n2\n3", r.pg(`SELECT id FROM payments`))
 	require.Equal(t, "2", r.ch(`SELECT id FROM DB.payments`), "only Bob's payment may stay")
 	r.sql(`UPDATE payments SET order_id = NULL WHERE id = 2`)

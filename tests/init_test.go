@@ -55,10 +55,12 @@ tables:
   staff: {subject: true, fields: {id: passthrough, name: hmac}}
   users:
     subject: true
+    mentions: {invited_by: users}
     fields: {login: hmac, "yes: #1": {hmac: email}, born: {date: year}, invited_by: hmac, seen: ip, aliases: {hmac: email},
       prefs: {json: {plan: passthrough, to.phone: {hmac: phone}}}, shape: drop, twice: drop}
   orders:
     belongs_to: {buyer: users}
+    mentions: {clerk: staff}
     fields: {id: passthrough, buyer: hmac, clerk: passthrough, status: passthrough, extra: drop}
   payments:
     belongs_to: {order_id: orders}

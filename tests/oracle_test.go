@@ -31,20 +31,16 @@ type expected map[string]string
 
 const brewSalt = "sandbox-salt"
 
-// brewMasked leaves out the customers that match a condition on customer_id, and all that is theirs.
-func brewMasked(salt, forgotten string) expected {
-	return expected{
-		"shops": `SELECT id, name, city, country, opened_on FROM shops`,
-		"customers": `SELECT id, ` + hashed(salt, "email") + `, ` + hashed(salt, "phone") + `, ` + truncated("full_name") + `, country, ` +
-			instant("created_at") + ` FROM (SELECT *, id AS customer_id FROM customers) c WHERE (` + forgotten + `) IS NOT TRUE`,
-		"orders": `SELECT id, customer_id, shop_id, status, total, ` + instant("created_at") + ` FROM orders WHERE (` + forgotten + `) IS NOT TRUE`,
-		"order_items": `SELECT i.id, order_id, product_id, product, quantity, unit_price
-			FROM order_items i JOIN orders o ON o.id = order_id WHERE (` + forgotten + `) IS NOT TRUE`,
-		"events": `SELECT id, customer_id, kind, ` + hashed(salt, "host(ip)") + `, ` + instant("occurred_at") + ` FROM events WHERE (` + forgotten + `) IS NOT TRUE`,
-	}
+// allOfBrew is the sample under its policy.
+var allOfBrew = expected{
+	"shops":     `SELECT id, name, city, country, opened_on FROM shops`,
+	"addresses": `SELECT id, ` + hashed(brewSalt, "street") + `, city, country FROM addresses`,
+	"customers": `SELECT id, ` + hashed(brewSalt, "email") + `, ` + hashed(brewSalt, "phone") + `, ` + truncated("full_name") + `, country, ` +
+		instant("created_at") + `, address_id FROM customers`,
+	"orders":      `SELECT id, customer_id, shop_id, status, total, ` + instant("created_at") + ` FROM orders`,
+	"order_items": `SELECT id, order_id, product_id, product, quantity, unit_price FROM order_items`,
+	"events":      `SELECT id, customer_id, kind, ` + hashed(brewSalt, "host(ip)") + `, ` + instant("occurred_at") + ` FROM events`,
 }
-
-var allOfBrew = brewMasked(brewSalt, "false")
 
 // matches compares every column of every row of the _current views with the source.
 func (r *rig) matches(want expected) error {

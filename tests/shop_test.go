@@ -2,7 +2,6 @@ package tests
 
 import (
 	"crypto/rand"
-	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -97,7 +96,7 @@ func (p *person) traces() (inKafka, inClickHouse []string) {
 	inKafka, inClickHouse = slices.Clone(p.clean), slices.Clone(p.clean)
 	for id := p.id; id <= p.id+2; id++ {
 		inKafka = append(inKafka, strconv.FormatInt(id, 10))
-		inClickHouse = append(inClickHouse, string(binary.LittleEndian.AppendUint64(nil, uint64(id))))
+		inClickHouse = append(inClickHouse, littleEndian(id))
 	}
 	return inKafka, inClickHouse
 }

@@ -12,8 +12,13 @@
 #
 # A column with no rule is copied as it is.
 #
-# "subject" marks a table of people, who can ask to be forgotten. "belongs_to"
-# says which column makes a row theirs, so that it is erased with them.
+# Each table also says what happens when someone asks to be forgotten:
+#
+#   subject: true      The rows are people.
+#   belongs_to         This column makes a row theirs, so it is erased with them.
+#   owns               The row pointed to is erased too, unless another still uses it.
+#   on_forget: detach  Their rows stay for the totals, with no link to them.
+#   personal: false    The table holds nobody's data.
 #
 # Indent with spaces, not tabs. Anything after a # is a comment.
 
@@ -23,19 +28,26 @@
 salt: "sandbox-salt"
 
 tables:
-  # Shops hold nothing personal. {} means "no rules".
-  shops: {}
+  shops:
+    personal: false
 
   customers:
     subject: true
+    owns: {address_id: addresses}
     fields:
       email: hash
       phone: hash
       full_name: truncate
       birth_date: drop
 
+  addresses:
+    fields:
+      street: hash
+
   orders:
     belongs_to: {customer_id: customers}
+    # Revenue must not change when a customer leaves.
+    on_forget: detach
     fields:
       # People type anything here: names, phone numbers, allergies.
       notes: drop

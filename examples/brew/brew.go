@@ -4,7 +4,7 @@ package brew
 
 import _ "embed"
 
-// Schema is the Postgres DDL of the five tables. It can be run twice.
+// Schema is the Postgres DDL of the six tables. It can be run twice.
 //
 //go:embed schema.sql
 var Schema string

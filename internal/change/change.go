@@ -179,11 +179,15 @@ func (d *differ) columns(old, t *schema.Table) {
 	}
 }
 
-func links(t *schema.Table) (pairs []string) {
-	for _, l := range t.Links {
-		pairs = append(pairs, strings.Join(l.Columns, ", ")+": "+l.Table)
+func links(t *schema.Table, kind schema.LinkKind) (pairs []string) {
+	for _, l := range t.LinksOf(kind) {
+		pairs = append(pairs, strings.TrimPrefix(l.String(), string(kind)+" "))
 	}
 	return pairs
+}
+
+func unexported(t *schema.Table) []string {
+	return schema.ColumnNames(slices.DeleteFunc(slices.Clone(t.Columns), func(c schema.Column) bool { return !c.NoExport }))
 }
 
 func (d *differ) settings(old, t *schema.Table) {
@@ -209,51 +213,19 @@ func (d *differ) settings(old, t *schema.Table) {
 		{"topic_retention", old.TopicRetention, t.TopicRetention, None},
 		{"ignoring truncates", old.IgnoreTruncate, t.IgnoreTruncate, None},
 		{"subject", old.Subject, t.Subject, relink},
-		{"belongs_to", links(old), links(t), relink},
+		{"belongs_to", links(old, schema.BelongsTo), links(t, schema.BelongsTo), relink},
+		{"mentions", links(old, schema.Mentions), links(t, schema.Mentions), None},
+		{"owns", links(old, schema.Owns), links(t, schema.Owns), None},
+		{"on_forget", old.Fate(), t.Fate(), None},
+		{"reason", []string{old.Reason}, []string{t.Reason}, None},
+		{"personal", !old.Impersonal, !t.Impersonal, None},
+		{"export", !old.NoExport, !t.NoExport, None},
+		{"columns left out of exports", unexported(old), unexported(t), None},
 		{"forget_on_delete", old.ForgetOnDelete, t.ForgetOnDelete, None},
 		{"forget_when", []string{old.ForgetWhen}, []string{t.ForgetWhen}, retrigger},
 	} {
 		if before, after := fmt.Sprint(s.before), fmt.Sprint(s.after); before != after {
 			d.add(Change{Action: "~", Table: t.Name, Detail: s.name + " " + before + " becomes " + after, Effort: s.effort})
-		}
-	}
-}
-
-// forgotten adds what a change of links means for the people who are already forgotten.
-func (d *differ) forgotten(subject string) {
-	reach := func(plan *schema.Plan) map[string][]string {
-		byTable := map[string][]string{}
-		if t := plan.Table(subject); t != nil && t.Subject {
-			for _, o := range plan.Owned(subject) {
-				// The denylist knows a row by its key alone.
-				key := "key"
-				for _, c := range o.Table.Pick(o.Table.Key) {
-					key += fmt.Sprint(" ", c.Position)
-				}
-				byTable[o.Table.Name] = []string{key}
-				for _, l := range o.Links() {
-					// By position, so that a rename is not taken for a lost link.
-					byTable[o.Table.Name] = append(byTable[o.Table.Name], fmt.Sprint(o.Table.Column(l.Column()).Position, l.Table))
-				}
-			}
-		}
-		return byTable
-	}
-	before, after := reach(d.before), reach(d.after)
-	lacks := func(have, want []string) bool {
-		return slices.ContainsFunc(want, func(link string) bool { return !slices.Contains(have, link) })
-	}
-	gained := false
-	for _, name := range d.after.Names() {
-		if lacks(after[name], before[name]) || name == subject && after[name] == nil {
-			d.add(Change{Action: "~", Table: name, Detail: "rows of forgotten " + subject + " may come back", Effort: Backfill, Exposes: true})
-		}
-		gained = gained || lacks(before[name], after[name])
-	}
-	// The snapshot suppresses their rows, and learns which ones others hang from.
-	for _, name := range d.after.Names() {
-		if gained && after[name] != nil && d.before.Table(name) != nil {
-			d.add(Change{Action: "~", Table: name, Detail: "new links reach more rows of forgotten " + subject, Effort: Erase})
 		}
 	}
 }

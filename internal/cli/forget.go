@@ -52,9 +52,9 @@ func (a *app) forgetCommand() *cobra.Command {
 	f := command.Flags()
 	f.StringVar(&o.file, "from-file", "", "a file with one key a line, or one value of --by COLUMN; - is standard input")
 	f.BoolVar(&o.wait, "wait", false, "wait for the receipt")
-	f.BoolVar(&o.dryRun, "dry-run", false, "only count what would be erased")
+	f.BoolVar(&o.dryRun, "dry-run", false, "only show what would be erased, detached and kept")
 	f.BoolVarP(&o.yes, "yes", "y", false, "do not ask")
-	f.BoolVar(&o.deleteSource, "delete-source", false, "delete the person's rows in the source too")
+	f.BoolVar(&o.deleteSource, "delete-source", false, "do the same to the person's rows in the source")
 	f.BoolVar(&o.allMatches, "all-matches", false, "with --yes, erase everyone whom an identifier matches")
 	f.BoolVar(&o.lift, "lift", false, "stop suppressing a forgotten person, and bring back what the source has of them")
 	f.StringVar(&o.reason, "reason", "", "why, for the audit trail of --lift: mistake or returned")
@@ -93,14 +93,17 @@ func (a *app) lift(ctx context.Context, service *forget.Service, id named, o for
 // preview is what an erasure would remove.
 type preview struct {
 	People int `json:"people"`
-	// Found counts rows by store and table.
-	Found ledger.Found `json:"found"`
+	// Rows says what would become of ClickHouse's present rows, and Found counts by store and table.
+	Rows  []receipt.Outcome `json:"rows"`
+	Found ledger.Found      `json:"found"`
 	// Unmatched and Doubtful say which identifiers match nobody, and which need confirming.
 	Unmatched []string `json:"unmatched"`
 	Doubtful  []string `json:"doubtful"`
 
 	// Undecided are those that match nobody so far, while the pipeline is behind.
 	Undecided []string `json:"undecided"`
+	// Refusals are the reasons why the source would not let the rows be deleted.
+	Refusals []string `json:"refusals"`
 
 	submissions []ledger.Submission
 }
@@ -114,7 +117,7 @@ func (a *app) preview(ctx context.Context, service *forget.Service, ids []named,
 	if err != nil {
 		return nil, err
 	}
-	p := &preview{Found: ledger.Found{}, Unmatched: []string{}, Doubtful: []string{}, Undecided: []string{}}
+	p := &preview{Found: ledger.Found{}, Unmatched: []string{}, Doubtful: []string{}, Undecided: []string{}, Refusals: []string{}}
 	for i, m := range matches {
 		switch label := ids[i].label; {
 		case len(m.People) == 0 && sure:
@@ -134,7 +137,39 @@ func (a *app) preview(ctx context.Context, service *forget.Service, ids []named,
 			Identifier: ids[i].Identifier, DeleteSource: o.deleteSource, AllMatches: o.allMatches || m.NeedsConfirming(), RequestedBy: actor,
 		})
 	}
-	return p, nil
+	p.Rows, p.Found = service.Outcomes(p.Found)
+	if o.deleteSource {
+		p.Refusals, err = refusals(ctx, service, ids, matches)
+	}
+	return p, err
+}
+
+// refusals returns why the people could not be deleted in the source together, by identifier.
+func refusals(ctx context.Context, service *forget.Service, ids []named, matches []forget.Match) ([]string, error) {
+	lines := []string{}
+	var everyone []ledger.Person
+	for _, m := range matches {
+		everyone = append(everyone, m.People...)
+	}
+	together := service.CheckDeletion(ctx, ids[0].Table, everyone)
+	if !fault.Permanent(together) {
+		return lines, together
+	}
+	for i, m := range matches {
+		err := service.CheckDeletion(ctx, ids[i].Table, m.People)
+		if err != nil && !fault.Permanent(err) {
+			return nil, err
+		}
+		var problems fault.List
+		problems.Include(err, "")
+		for _, problem := range problems {
+			lines = append(lines, fmt.Sprintf("for %s, %v", ids[i].label, problem))
+		}
+	}
+	if len(lines) == 0 {
+		lines = append(lines, together.Error())
+	}
+	return lines, nil
 }
 
 func caveat(id ledger.Identifier) string {
@@ -148,19 +183,19 @@ func caveat(id ledger.Identifier) string {
 }
 
 func (a *app) printPreview(p *preview, deleteSource bool) {
-	tables, fate := maps.Clone(p.Found[receipt.Source]), "KEPT"
-	if tables == nil {
-		tables = map[string]int64{}
+	tables, fate := map[string]int64{}, "LEFT"
+	for _, counts := range p.Found {
+		maps.Copy(tables, counts)
 	}
-	maps.Copy(tables, p.Found[receipt.ClickHouse])
 	if deleteSource {
-		fate = "TO DELETE"
+		fate = "FOUND"
 	}
 	rows := []string{"TABLE\tVERSIONS TO ERASE IN CLICKHOUSE\tROWS " + fate + " IN THE SOURCE"}
 	for _, table := range slices.Sorted(maps.Keys(tables)) {
-		rows = append(rows, fmt.Sprintf("%s\t%d\t%d", table, p.Found[receipt.ClickHouse][table], p.Found[receipt.Source][table]))
+		rows = append(rows, fmt.Sprintf("%s\t%d\t%d", table, p.Found[receipt.ClickHouse][table], p.Found[receipt.Source][table]+p.Found[receipt.SourceMentions][table]))
 	}
 	a.say("Found %s.", english.Plural(p.People, "person", "people"))
+	a.printOutcomes(p.Rows, "WOULD BE")
 	a.table(rows...)
 	a.say("")
 }
@@ -175,6 +210,9 @@ func (a *app) forget(ctx context.Context, service *forget.Service, ids []named, 
 		err = a.printJSON(p)
 	case !o.asJSON && p.People > 0:
 		a.printPreview(p, o.deleteSource)
+	}
+	if err == nil && len(p.Refusals) > 0 {
+		return fmt.Errorf("nothing was erased or recorded, since --delete-source would fail:\n  %s", strings.Join(p.Refusals, "\n  "))
 	}
 	if err == nil && !o.dryRun && len(p.submissions) > 0 {
 		err = a.submit(ctx, service.Pipeline, p, o)

@@ -61,6 +61,7 @@ func (a *app) showReceipt(ctx context.Context, l *ledger.Ledger, id string, asJS
 	a.say("Receipt %d of pipeline %s, for request %s", r.Sequence, r.Pipeline, r.Request.ID)
 	a.say("Erased %s of table %s, identified by %s.", english.Plural(r.Request.People, "person", "people"), r.Request.Table, r.Request.IdentifiedBy)
 	a.say("Asked by %s at %s, and completed at %s.", r.Request.RequestedBy, r.Request.RequestedAt.Format(time.RFC3339), r.CompletedAt.Format(time.RFC3339))
+	a.printOutcomes(r.Rows, "WERE")
 	for _, store := range r.Stores {
 		rows := []string{strings.ToUpper(strings.ReplaceAll(store.Name, "_", " ")) + "\tFOUND\tREMOVED\tREMAINING\t(" + store.Unit + ")"}
 		for _, c := range store.Counts {
@@ -83,6 +84,17 @@ func (a *app) showReceipt(ctx context.Context, l *ledger.Ledger, id string, asJS
 	}
 	a.say("\nSigned with %s\nFollows %s", r.PublicKey, cmp.Or(r.Previous, "no receipt: it is the first"))
 	return nil
+}
+
+// printOutcomes prints what becomes of the rows. verb heads that column.
+func (a *app) printOutcomes(outcomes []receipt.Outcome, verb string) {
+	rows := []string{"TABLE\tROWS\t" + verb + "\tBY THE LINK\tREASON"}
+	for _, o := range outcomes {
+		rows = append(rows, fmt.Sprintf("%s\t%d\t%s\t%s\t%s", o.Table, o.Rows, o.Action, cmp.Or(o.Link, "(the person)"), strings.Join(strings.Fields(o.Reason), " ")))
+	}
+	if len(outcomes) > 0 {
+		a.table(rows...)
+	}
 }
 
 func (a *app) receiptVerifyCommand() *cobra.Command {

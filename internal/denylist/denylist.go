@@ -10,12 +10,12 @@ package denylist
 import (
 	"crypto/hmac"
 	"crypto/sha256"
-	"encoding/binary"
 	"encoding/json"
 	"hash"
 	"slices"
 
 	"github.com/lethe-cdc/lethe/internal/keys"
+	"github.com/lethe-cdc/lethe/internal/rowkey"
 	"github.com/lethe-cdc/lethe/schema"
 )
 
@@ -60,13 +60,11 @@ func NewHasher(ring *keys.Ring) *Hasher {
 
 // Begin starts the token of a row of table. Add each part of its masked key, then call Sum.
 func (h *Hasher) Begin(subject, table string) {
-	h.input = append(append(append(append(h.input[:0], subject...), 0), table...), 0)
+	h.input = append(append(append(h.input[:0], subject...), 0), table...)
 }
 
-// Add adds the text of one key column.
-func (h *Hasher) Add(text []byte) {
-	h.input = append(binary.AppendUvarint(h.input, uint64(len(text))), text...)
-}
+// Add adds the text of one key column, or of all of them as [rowkey.Join] gives it.
+func (h *Hasher) Add(text []byte) { h.input = append(append(h.input, rowkey.Separator...), text...) }
 
 // Sum returns the token.
 func (h *Hasher) Sum() Token {
@@ -76,12 +74,16 @@ func (h *Hasher) Sum() Token {
 	return Token(h.sum)
 }
 
-// Token returns the token of a row whose key has one column.
+// Token returns the token of a row, given its joined key.
 func (h *Hasher) Token(subject, table, key string) Token {
 	h.Begin(subject, table)
 	h.Add([]byte(key))
 	return h.Sum()
 }
+
+// Claimant returns what stands for a subject table in the token of a claim: a row that
+// a forgotten person's row owns, and that an erasure has yet to find other users of.
+func Claimant(subject string) string { return "\x01" + subject }
 
 // List is the entries in memory. It serves one goroutine.
 type List struct {

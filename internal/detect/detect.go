@@ -76,7 +76,7 @@ func Inspect(c Column) Finding {
 		return Finding{Unknown, "it could hold anything"}
 	case c.Kind != schema.Text && c.Kind != schema.Literal:
 		return Finding{Harmless, "nothing in its name or type is personal"}
-	case namesOfPeople(values) && anyPeople.MatchString(words(c.Name)):
+	case namesOfPeople(values) && anyPeople.MatchString(Words(c.Name)):
 		return Finding{Name, "its name and values suggest " + string(Name)}
 	case label(c):
 		return Finding{Harmless, "its name suggests a label or a code"}
@@ -86,7 +86,7 @@ func Inspect(c Column) Finding {
 		return Finding{Unknown, "there were no values to judge it by"}
 	case share(values, technical) == 1:
 		return Finding{Harmless, "its values are UUIDs, dates, ranges or short numbers"}
-	case people.MatchString(words(c.Name)) || Role(c.Name):
+	case people.MatchString(Words(c.Name)) || Role(c.Name):
 		return Finding{Unknown, "its name suggests that it says who"}
 	case enumerated(values):
 		return Finding{Harmless, "it repeats a few short values"}

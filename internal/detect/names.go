@@ -12,8 +12,8 @@ var (
 	nonLetters = regexp.MustCompile(`\PL+`)
 )
 
-// words turns homePhone2 and HOME_PHONE alike into "home phone".
-func words(name string) string {
+// Words turns homePhone2 and HOME_PHONE alike into "home phone".
+func Words(name string) string {
 	return strings.TrimSpace(nonLetters.ReplaceAllString(strings.ToLower(humps.ReplaceAllString(name, "$1$3 $2$4")), " "))
 }
 
@@ -67,21 +67,25 @@ var (
 		`unit|colou?r|size|version|plan|tier|role|level|rating|method|channel|brand|product|title|city`)
 	things = endsIn(`product|item|category|categories|shop|store|language|country|countries|city|cities|region|brand|tag|plan|role|` +
 		`genre|currency|currencies|department|warehouse|type|status|course|feature|permission`)
-	role = anyOf(`by|manager|approver|reviewer|assignee|assigned|supervisor|editor|rep|referrer|moderator`)
+	role        = anyOf(`by|manager|approver|reviewer|assignee|assigned|supervisor|editor|rep|referrer|moderator|reply|quoted`)
+	possessions = endsIn(`address|addresses|profile|contact|contact detail|contact info|avatar|card|payment method|bank account`)
 )
 
 // People reports whether a table's name says that its rows are people.
-func People(table string) bool { return people.MatchString(words(table)) }
+func People(table string) bool { return people.MatchString(Words(table)) }
 
 // Staff reports whether it says that they are people who work on others' rows.
-func Staff(table string) bool { return staff.MatchString(words(table)) }
+func Staff(table string) bool { return staff.MatchString(Words(table)) }
+
+// Possession reports whether it says that they are things of the rows that point to them, such as addresses.
+func Possession(table string) bool { return possessions.MatchString(Words(table)) }
 
 // Role reports whether a column's name, like approved_by, says that it points to
 // someone who handled the row rather than to its owner.
-func Role(column string) bool { return role.MatchString(words(column)) }
+func Role(column string) bool { return role.MatchString(Words(column)) }
 
 func byName(c Column) Category {
-	name := words(c.Name)
+	name := Words(c.Name)
 	for _, p := range namePatterns {
 		matched := p.pattern.FindString(name)
 		// In tax_id the last word is part of the match, and in address_id it is not.
@@ -112,6 +116,6 @@ func holds(kind schema.Kind, category Category) bool {
 }
 
 func label(c Column) bool {
-	name := words(c.Name)
-	return codes.MatchString(name) || (name == "name" || name == "code") && things.MatchString(words(c.Table))
+	name := Words(c.Name)
+	return codes.MatchString(name) || (name == "name" || name == "code") && things.MatchString(Words(c.Table))
 }

@@ -6,9 +6,8 @@ import (
 	"slices"
 
 	"github.com/lethe-cdc/lethe/internal/denylist"
-	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/ledger"
-	"github.com/lethe-cdc/lethe/internal/receipt"
+	"github.com/lethe-cdc/lethe/internal/reach"
 )
 
 // Batch is the work that one erasure has taken up.
@@ -59,7 +58,7 @@ func (s *Service) enlist(r *ledger.Request) (entries []ledger.Entry) {
 		// Someone whom only an earlier salt's rows knew has gone with those rows.
 		if p.Scheme == scheme.String() {
 			token := s.token(table, *p)
-			r.Subjects = union(r.Subjects, []denylist.Token{token})
+			r.Subjects = reach.Union(r.Subjects, []denylist.Token{token})
 			entries = append(entries, ledger.Entry{Token: token, Via: token, SubjectTable: table, Table: table, Scheme: scheme, Key: &p.Key})
 		}
 	}
@@ -119,7 +118,7 @@ func (s *Service) acceptKnown(ctx context.Context, requests []ledger.Request) er
 	}
 	evidence := map[string]map[string]Match{}
 	for table, byKey := range people {
-		err := s.unmaskKeys(ctx, table, byKey, map[string]string{})
+		err := s.unmaskKeys(ctx, table, byKey)
 		if err == nil {
 			evidence[table], err = s.evidence(ctx, table, byKey)
 		}
@@ -130,7 +129,7 @@ func (s *Service) acceptKnown(ctx context.Context, requests []ledger.Request) er
 	for i := range requests {
 		r := &requests[i]
 		table, key := r.Identifier.Table, r.People[0].Key
-		r.Stage, r.People[0], r.Found = ledger.Erasing, people[table][key], ledger.Found{receipt.Source: evidence[table][key].Found[receipt.Source]}
+		r.Stage, r.People[0], r.Found = ledger.Erasing, people[table][key], lasting(evidence[table][key].Found)
 	}
 	return s.Ledger.Update(ctx, requests, nil)
 }
@@ -155,7 +154,7 @@ func (s *Service) decide(ctx context.Context, requests []ledger.Request) (unmatc
 			r.Stage, r.Reason = ledger.Ambiguous, "the identifier "+m.Doubt()+", so nothing was erased; ask again with all_matches, or by key"
 		default:
 			r.Stage, r.Reason, r.People = ledger.Erasing, "", m.People
-			r.Found = ledger.Found{receipt.Source: m.Found[receipt.Source]}
+			r.Found = lasting(m.Found)
 			entries = append(entries, s.enlist(&r)...)
 		}
 		decided = append(decided, r)
@@ -193,32 +192,4 @@ func (m Match) Doubt() string {
 		return fmt.Sprintf("matches %d people", len(m.People))
 	}
 	return "matches only through a mask that other people may share"
-}
-
-// DeleteInSource deletes the source's rows for the requests that ask for that.
-// Their delete events carry the old rows, so this precedes the purge of Kafka.
-func (s *Service) DeleteInSource(ctx context.Context) error {
-	requests, err := s.Ledger.RequestsAt(ctx, ledger.Erasing)
-	if err != nil {
-		return err
-	}
-	return s.deleteInSource(ctx, requests)
-}
-
-// deleteInSource gives each request a transaction of its own, so that one which
-// the source refuses holds up no other. Such a request's copies are erased all the same.
-func (s *Service) deleteInSource(ctx context.Context, requests []ledger.Request) error {
-	requests = slices.DeleteFunc(requests, func(r ledger.Request) bool { return !r.DeleteSource })
-	for i := range requests {
-		r := &requests[i]
-		switch err := s.Source.DeleteOwned(ctx, s.plan.Owned(r.Identifier.Table), sourceKeys(r.People)); {
-		case fault.Permanent(err):
-			r.Refusal = err.Error()
-		case err != nil:
-			return err
-		default:
-			r.Stage, r.Refusal = ledger.Erasing, ""
-		}
-	}
-	return s.Ledger.Update(ctx, requests, nil)
 }

@@ -28,8 +28,8 @@ type conclusion struct {
 	*Service
 	Proof
 	clickHouseAt, keysAt, sourceAt time.Time
-	// remaining counts rows in the source, by subject table, person and table.
-	remaining map[string]map[string]map[string]int64
+	// remaining counts rows in the source.
+	remaining census
 	strays    warehouse.Strays
 	readers   []string
 }
@@ -37,7 +37,7 @@ type conclusion struct {
 // Conclude reads everything back, issues the receipts, and wipes the identifiers.
 // It returns how many receipts those were.
 func (s *Service) Conclude(ctx context.Context, proof Proof) (issued int, err error) {
-	c := &conclusion{Service: s, Proof: proof, remaining: map[string]map[string]map[string]int64{}}
+	c := &conclusion{Service: s, Proof: proof, remaining: census{}}
 	// A sink that replayed a topic before it was compacted has put rows back.
 	if c.clickHouseAt, err = s.eraseClickHouse(ctx); err != nil {
 		return 0, err
@@ -86,11 +86,11 @@ func (c *conclusion) destroyKeys(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	counts := map[denylist.Token]map[string]int64{}
+	counts := census{}
 	for person := range found {
-		counts[person] = map[string]int64{"ledger": 1}
+		counts.add(person, receipt.EncryptionKeys, "ledger", 1)
 	}
-	if err := c.tally(ctx, receipt.EncryptionKeys, counts); err != nil {
+	if err := c.tally(ctx, counts); err != nil {
 		return err
 	}
 	if err := c.Ledger.DestroySubjectKeys(ctx, people); err != nil {
@@ -105,10 +105,12 @@ func (c *conclusion) destroyKeys(ctx context.Context) error {
 
 // lookAround finds what the erasure has not reached.
 func (c *conclusion) lookAround(ctx context.Context, requests []ledger.Request) (err error) {
-	for table, keys := range sourceKeysByTable(requests) {
-		if c.remaining[table], err = c.Source.CountOwned(ctx, c.plan.Owned(table), keys); err != nil {
+	for table, people := range peopleByTable(requests) {
+		held, err := c.findInSource(ctx, table, people)
+		if err != nil {
 			return err
 		}
+		c.remaining.addSource(held)
 	}
 	c.sourceAt = time.Now()
 	if c.strays, err = c.Warehouse.Strays(ctx); err != nil {
@@ -121,12 +123,21 @@ func (c *conclusion) lookAround(ctx context.Context, requests []ledger.Request) 
 	return err
 }
 
+const unasked = "Not changed, since the request did not ask for that."
+
 func stamp(t time.Time) time.Time { return t.UTC().Truncate(time.Second) }
 
 func (c *conclusion) receipt(r ledger.Request) receipt.Receipt {
 	subject := c.plan.Table(r.Identifier.Table)
-	var inClickHouse, inClean, inRaw, inSource []receipt.Count
-	var remain int64
+	var inClickHouse, inClean, inRaw, inSource, mentioning []receipt.Count
+	remaining := c.remaining.of(r.Subjects)
+	sourceCount := func(store, table string) receipt.Count {
+		count := receipt.Count{Name: table, Found: r.Found[store][table], Remaining: remaining[store][table]}
+		if r.DeleteSource {
+			count.Removed = max(0, count.Found-count.Remaining)
+		}
+		return count
+	}
 	for _, o := range c.plan.Owned(subject.Name) {
 		t := o.Table
 		removed := func(name string, found int64) receipt.Count {
@@ -137,29 +148,29 @@ func (c *conclusion) receipt(r ledger.Request) receipt.Receipt {
 		clean.Offsets, raw.Offsets = c.Clean.To[t.CleanTopic], c.Raw.To[t.RawTopic]
 		inClean, inRaw = append(inClean, clean), append(inRaw, raw)
 
-		source := receipt.Count{Name: t.Name, Found: r.Found[receipt.Source][t.Name]}
-		for _, key := range sourceKeys(r.People) {
-			source.Remaining += c.remaining[subject.Name][key][t.Name]
+		if o.Holds() {
+			inSource = append(inSource, sourceCount(receipt.Source, t.Name))
 		}
-		if r.DeleteSource {
-			source.Removed = max(0, source.Found-source.Remaining)
+		if len(o.Mentions) > 0 {
+			mentioning = append(mentioning, sourceCount(receipt.SourceMentions, t.Name))
 		}
-		inSource, remain = append(inSource, source), remain+source.Remaining
 	}
-	sourceMethod := "Not changed, since the request did not ask for that."
+	sourceMethod, mentionMethod := unasked, unasked
 	if r.DeleteSource {
-		sourceMethod = "Deleted, children first, in one transaction."
+		sourceMethod = "Deleted, or detached or kept where the policy says so, in one transaction."
+		mentionMethod = "Set to NULL, except in tables that are kept, in the same transaction."
 	}
+	rows, _ := c.Outcomes(r.Found)
 	keys := r.Found[receipt.EncryptionKeys]["ledger"]
-	return receipt.Receipt{
-		Pipeline: c.plan.Pipeline, CompletedAt: stamp(time.Now()),
+	issued := receipt.Receipt{
+		Pipeline: c.plan.Pipeline, CompletedAt: stamp(time.Now()), Rows: rows,
 		Request: receipt.Asked{
-			ID: r.ID, Table: subject.Name, IdentifiedBy: cmp.Or(r.Identifier.Column, subject.Key[0]), People: len(r.People),
+			ID: r.ID, Table: subject.Name, IdentifiedBy: cmp.Or(r.Identifier.Column, strings.Join(subject.Key, ", ")), People: len(r.People),
 			DeleteSource: r.DeleteSource, RequestedBy: r.RequestedBy, RequestedAt: stamp(r.CreatedAt),
 		},
 		Stores: []receipt.Store{{
 			Name: receipt.ClickHouse, Unit: "row versions and delete markers", Counts: inClickHouse, ReadBackAt: stamp(c.clickHouseAt),
-			Method:   "The parts that held them were rewritten without them.",
+			Method:   "The parts that held them were rewritten without them. A row that was detached or unlinked got its new version first.",
 			ReadBack: "A search of every version by the policy's links found none, and ClickHouse listed none of the replaced parts any more.",
 		}, {
 			Name: receipt.CleanTopics, Unit: "records", Counts: inClean, ReadBackAt: stamp(c.Clean.At),
@@ -177,20 +188,36 @@ func (c *conclusion) receipt(r ledger.Request) receipt.Receipt {
 			Name: receipt.Source, Unit: "rows", Counts: inSource, ReadBackAt: stamp(c.sourceAt),
 			Method: sourceMethod, ReadBack: "Counted by the policy's links.",
 		}},
-		OutOfReach: c.gaps(subject, remain),
+		OutOfReach: c.gaps(subject, remaining),
 	}
+	if len(mentioning) > 0 {
+		issued.Stores = append(issued.Stores, receipt.Store{
+			Name: receipt.SourceMentions, Unit: "other people's rows", Counts: mentioning, ReadBackAt: stamp(c.sourceAt),
+			Method: mentionMethod, ReadBack: "Counted by the policy's links.",
+		})
+	}
+	return issued
 }
 
-func (c *conclusion) gaps(subject *schema.Table, remain int64) (gaps []receipt.Gap) {
+func (c *conclusion) gaps(subject *schema.Table, remaining ledger.Found) (gaps []receipt.Gap) {
 	add := func(what, detail string, names []string) {
 		if len(names) > 0 {
 			detail += " These are: " + strings.Join(names, ", ") + "."
 		}
 		gaps = append(gaps, receipt.Gap{What: what, Detail: detail})
 	}
-	if remain > 0 {
-		add("The source", english.Plural(int(remain), "row of the person's remains", "rows of the person's remain")+
-			" there. Their later changes pass through the raw topics, and are suppressed from there on.", nil)
+	sum := func(store string) (rows int) {
+		for _, count := range remaining[store] {
+			rows += int(count)
+		}
+		return rows
+	}
+	if remain := sum(receipt.Source); remain > 0 {
+		add("The source", english.Plural(remain, "row of the person's remains", "rows of the person's remain")+
+			" there. Their later changes pass through the raw topics, and are suppressed or detached from there on, unless they are kept.", nil)
+	}
+	if remain := sum(receipt.SourceMentions); remain > 0 {
+		add("Mentions in the source", english.Plural(remain, "row of someone else's still points", "rows of other people's still point")+" to the person, or to their rows, there.", nil)
 	}
 	add("Write-ahead logs and backups", "Those of the source, ClickHouse, Kafka and the ledger, and disk blocks that are freed but not yet overwritten.", nil)
 	add("Other consumers' copies", "Whatever else has read the topics or the tables, mirrors and tiered storage included.", nil)
@@ -204,8 +231,19 @@ func (c *conclusion) gaps(subject *schema.Table, remain int64) (gaps []receipt.G
 		add("Detached parts and dropped tables", fmt.Sprintf("ClickHouse keeps %d detached parts and %d dropped tables of this database on disk.", c.strays.Detached, c.strays.Dropped), nil)
 	}
 	family := c.plan.Family(subject.Name)
-	if unlinked := slices.DeleteFunc(c.plan.Names(), func(name string) bool { return slices.Contains(family, name) }); len(unlinked) > 0 {
+	var unlinked, declared []string
+	for _, t := range c.plan.Tables {
+		if t.Impersonal {
+			declared = append(declared, t.Name)
+		} else if !slices.Contains(family, t.Name) {
+			unlinked = append(unlinked, t.Name)
+		}
+	}
+	if len(unlinked) > 0 {
 		add("Tables with no link", "The policy does not link them to "+subject.Name+", so they were not searched.", unlinked)
+	}
+	if len(declared) > 0 {
+		add("Tables declared not personal", "The policy says that they hold nobody's data, so they were not searched.", declared)
 	}
 	return gaps
 }

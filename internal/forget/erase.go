@@ -6,11 +6,13 @@ import (
 	"strings"
 	"time"
 
+	"slices"
+
 	"github.com/lethe-cdc/lethe/internal/denylist"
 	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/kafka"
 	"github.com/lethe-cdc/lethe/internal/ledger"
-	"github.com/lethe-cdc/lethe/internal/receipt"
+	"github.com/lethe-cdc/lethe/internal/reach"
 	"github.com/lethe-cdc/lethe/schema"
 )
 
@@ -22,23 +24,28 @@ type Evidence struct {
 	To   kafka.Offsets `json:"to,omitempty"`
 }
 
-// seeds returns, by subject table, the listed rows that this erasure has claimed.
-// One that an earlier salt masked has no rows left to find.
-func (s *Service) seeds(ctx context.Context) (map[string]owners, error) {
+// searches returns, for each subject table, the search from the listed rows that this
+// erasure has claimed. One that an earlier salt masked has no rows left to find.
+func (s *Service) searches(ctx context.Context) (searches []reach.Search, err error) {
 	claimed, err := s.Ledger.Seeds(ctx)
-	seeds, schemes := map[string]owners{}, map[string]string{}
+	schemes := map[string]string{}
 	for _, t := range s.plan.Tables {
 		schemes[t.Name] = s.scheme(t.Name).String()
 	}
 	for _, subject := range s.plan.Subjects() {
-		seeds[subject] = owners{}
-	}
-	for _, seed := range claimed {
-		if w := seeds[seed.SubjectTable]; w != nil && seed.Scheme == schemes[seed.Table] {
-			w.add(seed.Table, seed.Key, seed.Subject)
+		search := reach.Search{Plan: s.plan, Subject: subject, Owners: reach.Owners{}, Claims: reach.Owners{}}
+		for _, seed := range claimed {
+			switch {
+			case seed.SubjectTable != subject || seed.Scheme != schemes[seed.Table]:
+			case seed.Tentative:
+				search.Claims.Add(seed.Table, seed.Key, seed.Subject)
+			default:
+				search.Owners.Add(seed.Table, seed.Key, seed.Subject)
+			}
 		}
+		searches = append(searches, search)
 	}
-	return seeds, err
+	return searches, err
 }
 
 // EraseClickHouse removes the people's rows from ClickHouse's files. It comes
@@ -49,39 +56,18 @@ func (s *Service) EraseClickHouse(ctx context.Context) error {
 	} else if len(tables) > 0 {
 		return fault.New("finish it with `lethe provision`", "a rebuild of %s was interrupted, and ClickHouse still keeps the old rows for readers", strings.Join(tables, ", "))
 	}
-	if err := s.listSourceParents(ctx); err != nil {
+	requests, err := s.Ledger.RequestsAt(ctx, ledger.Erasing)
+	if err != nil {
+		return err
+	}
+	if err := s.listSourceRows(ctx, requests); err != nil {
 		return err
 	}
 	if err := s.Ledger.ClaimSeeds(ctx); err != nil {
 		return err
 	}
-	_, err := s.eraseClickHouse(ctx)
+	_, err = s.eraseClickHouse(ctx)
 	return err
-}
-
-// listSourceParents puts the people's rows that the source has on the denylist. One
-// that never reached ClickHouse, having been quarantined, may have children that did.
-func (s *Service) listSourceParents(ctx context.Context) error {
-	requests, err := s.Ledger.RequestsAt(ctx, ledger.Erasing)
-	if err != nil {
-		return err
-	}
-	var entries []ledger.Entry
-	for subject, people := range sourceKeysByTable(requests) {
-		parents, err := s.Source.Parents(ctx, s.plan.Owned(subject), people)
-		if err != nil {
-			return err
-		}
-		for _, p := range parents {
-			scheme := s.scheme(p.Table)
-			key := s.mask(scheme, p.Key)
-			entries = append(entries, ledger.Entry{
-				Token: s.hasher.Token(subject, p.Table, key), Via: s.hasher.Token(subject, subject, s.mask(s.scheme(subject), p.Person)),
-				SubjectTable: subject, Table: p.Table, Scheme: scheme, Key: &key,
-			})
-		}
-	}
-	return s.Ledger.Deny(ctx, entries)
 }
 
 // eraseAttempts bounds how often rows may reappear before that counts as a fault.
@@ -93,23 +79,9 @@ func (s *Service) eraseClickHouse(ctx context.Context) (time.Time, error) {
 		return time.Time{}, err
 	}
 	for range eraseAttempts {
-		// A batch that was masked before the list last grew may still be on its way.
-		if err := s.Drain(ctx, s.plan); err != nil {
-			return time.Time{}, err
-		}
-		seeds, err := s.seeds(ctx)
+		clean, err := s.erasePass(ctx)
 		if err != nil {
 			return time.Time{}, err
-		}
-		clean := true
-		for subject, w := range seeds {
-			held, err := s.find(ctx, subject, w)
-			if err == nil && !held.empty() {
-				clean, err = false, s.eraseHoldings(ctx, held)
-			}
-			if err != nil {
-				return time.Time{}, err
-			}
 		}
 		if clean {
 			var tables []string
@@ -123,40 +95,109 @@ func (s *Service) eraseClickHouse(ctx context.Context) (time.Time, error) {
 	return time.Time{}, errors.New("the rows keep reappearing in ClickHouse; see whether something besides Lethe's anonymizer writes to the clean topics or the tables")
 }
 
-func (s *Service) eraseHoldings(ctx context.Context, held *holdings) error {
+// erasePass does the next thing that the people's rows need, and reports whether that was nothing.
+func (s *Service) erasePass(ctx context.Context) (clean bool, err error) {
+	searches, err := s.searches(ctx)
+	if err != nil {
+		return false, err
+	}
+	clean = true
+	for _, search := range searches {
+		if len(search.Owners)+len(search.Claims) == 0 {
+			continue
+		}
+		since, err := s.catchUp(ctx)
+		if err != nil {
+			return false, err
+		}
+		held, err := s.find(ctx, search)
+		if err != nil {
+			return false, err
+		}
+		found, err := s.eraseHoldings(ctx, search.Subject, held, since)
+		if err != nil {
+			return false, err
+		}
+		clean = clean && !found
+	}
+	return clean, nil
+}
+
+// catchUp waits for the batches that were masked before the list last grew. It returns offsets
+// in the clean topics with rows to rewrite, before which ClickHouse has every record.
+func (s *Service) catchUp(ctx context.Context) (kafka.Offsets, error) {
+	rewritable := slices.DeleteFunc(s.linked(), func(t *schema.Table) bool { return len(t.Blankable()) == 0 })
+	if err := s.Drain(ctx, s.plan); err != nil || len(rewritable) == 0 {
+		return nil, err
+	}
+	since, err := s.Kafka.EndOffsets(ctx, topicsOf(rewritable, cleanTopic)...)
+	if err != nil {
+		return nil, err
+	}
+	return since, s.Drain(ctx, s.plan)
+}
+
+// eraseHoldings reports whether there was anything to do. While any row has yet to be
+// rewritten it erases none, so that readers never miss a row that stays.
+func (s *Service) eraseHoldings(ctx context.Context, subject string, held *reach.Holdings, since kafka.Offsets) (found bool, err error) {
 	// The parents are listed first: once they are erased, nothing else leads to their children.
-	if err := s.Ledger.Deny(ctx, held.parents); err != nil {
-		return err
+	if err := s.Ledger.Deny(ctx, s.entries(subject, held.Learned, true)); err != nil {
+		return false, err
 	}
-	if err := s.Ledger.NeedScrub(ctx); err != nil {
-		return err
+	counts := census{}
+	counts.addCopies(held)
+	if err := s.tally(ctx, counts); err != nil {
+		return false, err
 	}
-	if err := s.tally(ctx, receipt.ClickHouse, held.counts); err != nil {
-		return err
-	}
-	for _, t := range held.tables {
-		if t.doomed.Rows() > 0 {
-			if err := s.Warehouse.EraseRows(ctx, t.Table, t.doomed); err != nil {
-				return err
-			}
+	doomed := map[*schema.Table][]reach.Row{}
+	for _, t := range held.Tables {
+		for _, f := range t.Findings {
+			f.Doomed(func(version reach.Row, _ []denylist.Token) { doomed[t.Table] = append(doomed[t.Table], version) })
 		}
 	}
-	return nil
+	if len(doomed) == 0 {
+		// Rows that were masked before the list grew just now may still be on their way.
+		return len(held.Learned) > 0, nil
+	}
+	if err := s.Ledger.NeedScrub(ctx); err != nil {
+		return true, err
+	}
+	rewritten := 0
+	for _, t := range held.Tables {
+		count, err := s.rewrite(ctx, t, since)
+		if rewritten += count; err != nil {
+			return true, err
+		}
+	}
+	if rewritten > 0 {
+		return true, nil
+	}
+	for t, rows := range doomed {
+		block, err := versionsOf(t, rows)
+		if err == nil {
+			err = s.Warehouse.EraseRows(ctx, t, block)
+		}
+		if err != nil {
+			return true, err
+		}
+	}
+	return true, nil
 }
 
 // tally records, before they are removed, what was found of each request's people.
-func (s *Service) tally(ctx context.Context, store string, counts map[denylist.Token]map[string]int64) error {
+func (s *Service) tally(ctx context.Context, counts census) error {
+	if len(counts) == 0 {
+		return nil
+	}
 	requests, err := s.Ledger.RequestsAt(ctx, ledger.Erasing)
 	if err != nil {
 		return err
 	}
 	for _, r := range requests {
-		total := ledger.Found{}
-		for _, person := range r.Subjects {
-			total.Add(ledger.Found{store: counts[person]})
-		}
-		for table, count := range total[store] {
-			r.Found.Raise(store, table, count)
+		for store, tables := range counts.of(r.Subjects) {
+			for table, count := range tables {
+				r.Found.Raise(store, table, count)
+			}
 		}
 	}
 	return s.Ledger.Update(ctx, requests, nil)

@@ -11,12 +11,13 @@ import (
 	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/keys"
 	"github.com/lethe-cdc/lethe/internal/ledger"
+	"github.com/lethe-cdc/lethe/internal/reach"
 	"github.com/lethe-cdc/lethe/internal/record"
-	"github.com/lethe-cdc/lethe/internal/warehouse"
+	"github.com/lethe-cdc/lethe/internal/rowkey"
 	"github.com/lethe-cdc/lethe/schema"
 )
 
-// Export is all that ClickHouse holds on one person.
+// Export is all that ClickHouse holds on one person, less what the policy keeps out of exports.
 type Export struct {
 	Pipeline   string    `json:"pipeline"`
 	Table      string    `json:"table"`
@@ -29,7 +30,7 @@ type Export struct {
 // ExportedTable is one table's part of an export.
 type ExportedTable struct {
 	Name string `json:"name"`
-	// Rules names the rule of each of the source's columns.
+	// Rules names the rule of each of the source's columns that may be exported.
 	Rules map[string]string `json:"rules"`
 	// Rows are the person's rows as they are now, with encrypted fields opened.
 	Rows []json.RawMessage `json:"rows"`
@@ -67,12 +68,15 @@ func (s *Service) Export(ctx context.Context, id ledger.Identifier, actor string
 	if err := s.Ledger.Audit(ctx, ledger.Event{Action: "export", Actor: actor, Table: id.Table}, person); err != nil {
 		return nil, err
 	}
-	held, err := s.find(ctx, id.Table, s.seedsOf(id.Table, m.People))
+	held, err := s.find(ctx, s.searchFor(id.Table, m.People))
 	if err != nil {
 		return nil, err
 	}
 	export := &Export{Pipeline: s.plan.Pipeline, Table: id.Table, ExportedAt: stamp(time.Now()), Forgotten: len(m.Listed) > 0}
-	for _, t := range held.tables {
+	for _, t := range held.Tables {
+		if !t.Holds() || t.Table.NoExport {
+			continue
+		}
 		table, err := s.exportTable(ctx, t)
 		if err != nil {
 			return nil, err
@@ -82,16 +86,38 @@ func (s *Service) Export(ctx context.Context, id ledger.Identifier, actor string
 	return export, nil
 }
 
-func (s *Service) exportTable(ctx context.Context, held tableHoldings) (ExportedTable, error) {
+// exportable returns the versions of a row that are the person's own. Of a row that they
+// point to, that is only the latest, since an earlier one may be from someone else's time.
+func exportable(f reach.Finding, owned bool) (rows []reach.Row) {
+	if len(f.Claimants) > 0 && !f.Foreign && !f.Versions[0].Deleted {
+		return f.Versions[:1]
+	}
+	for i, v := range f.Verdicts {
+		if len(v.People) > 0 && (len(v.Via) > 0 || i == 0 || !owned) {
+			rows = append(rows, f.Versions[i])
+		}
+	}
+	return rows
+}
+
+func (s *Service) exportTable(ctx context.Context, held *reach.TableHoldings) (ExportedTable, error) {
 	t := held.Table
 	table := ExportedTable{Name: t.Name, Rules: map[string]string{}, Rows: []json.RawMessage{}, Earlier: []json.RawMessage{}}
 	for _, c := range t.Columns {
-		table.Rules[schema.StoredName(c.Name)] = c.Rule.String()
+		if !c.NoExport {
+			table.Rules[schema.StoredName(c.Name)] = c.Rule.String()
+		}
 	}
-	key, fields := schema.QuoteList(t.Key), schema.ColumnNames(t.Fields())
-	theirs := "(" + key + ", " + schema.FieldVersion + ") IN _lethe_theirs"
-	q := warehouse.Query{Table: t, Fields: fields, Where: theirs, Sets: map[string]*warehouse.Block{"_lethe_theirs": held.theirs}, Tail: "ORDER BY " + key + ", " + schema.FieldVersion}
-	seen, reader := map[string]bool{}, record.NewReader(fields)
+	var theirs []reach.Row
+	for _, f := range held.Findings {
+		theirs = append(theirs, exportable(f, held.Owned)...)
+	}
+	q, err := selectVersions(t, theirs)
+	if err != nil {
+		return table, err
+	}
+	q.Tail = "ORDER BY " + schema.QuoteList(t.Key) + ", " + schema.FieldVersion
+	seen, reader := map[string]bool{}, record.NewReader(q.Fields)
 	for _, into := range []*[]json.RawMessage{&table.Rows, &table.Earlier} {
 		q.Current = into == &table.Rows
 		err := s.Warehouse.Select(ctx, q, func(row []byte) error {
@@ -104,7 +130,7 @@ func (s *Service) exportTable(ctx context.Context, held tableHoldings) (Exported
 				err = s.open(ctx, t, values)
 			}
 			if err == nil {
-				*into = append(*into, record.Object(fields, values))
+				*into = append(*into, disclosed(t, values))
 			}
 			return err
 		})
@@ -115,17 +141,36 @@ func (s *Service) exportTable(ctx context.Context, held tableHoldings) (Exported
 	return table, nil
 }
 
+// disclosed returns the object of those of a table's fields that may be exported.
+func disclosed(t *schema.Table, values [][]byte) []byte {
+	var names []string
+	var shown [][]byte
+	for i, f := range t.Fields() {
+		if !f.NoExport {
+			names, shown = append(names, f.Name), append(shown, values[i])
+		}
+	}
+	return record.Object(names, shown)
+}
+
 // open replaces the encrypted ones among the values of t's fields. One whose key
 // is destroyed stays as it is stored.
 func (s *Service) open(ctx context.Context, t *schema.Table, values [][]byte) error {
 	columns := t.Kept()
-	subject, holder, _ := s.plan.Keyholder(t)
-	at := slices.IndexFunc(columns, func(c schema.Column) bool { return c.Name == holder })
-	if !slices.ContainsFunc(columns, encrypted) || record.Null(values[at]) {
+	if !slices.ContainsFunc(columns, encrypted) {
 		return nil
 	}
+	holder, _ := s.plan.Keyholder(t)
 	var scratch []byte
-	person := s.hasher.Token(subject, subject, string(record.Text(&scratch, values[at])))
+	var texts []string
+	for _, name := range holder.Columns {
+		raw := values[slices.Index(schema.ColumnNames(columns), name)]
+		if record.Null(raw) {
+			return nil
+		}
+		texts = append(texts, string(record.Text(&scratch, raw)))
+	}
+	person := s.hasher.Token(holder.Table, holder.Table, rowkey.Join(texts))
 	found, err := s.Ledger.SubjectKeys(ctx, []denylist.Token{person})
 	if err != nil || found[person] == nil {
 		return err

@@ -7,7 +7,10 @@
 //  2. DeleteInSource does that for the requests that ask for it.
 //  3. A barrier lets every earlier change reach ClickHouse.
 //  4. EraseClickHouse, 5. ScrubCleanTopics and 6. PurgeRawTopics remove the bytes.
+//     The first also rewrites the rows that stay.
 //  7. Conclude destroys the encryption keys, reads back, and issues the receipts.
+//
+// Which rows are concerned is for package reach to say.
 //
 // What the steps need of each other is in the ledger, sealed, so any of them can
 // be repeated after a crash, and no workflow ever holds an identifier.
@@ -20,6 +23,8 @@ import (
 	"github.com/lethe-cdc/lethe/internal/denylist"
 	"github.com/lethe-cdc/lethe/internal/ledger"
 	"github.com/lethe-cdc/lethe/internal/pipeline"
+	"github.com/lethe-cdc/lethe/internal/reach"
+	"github.com/lethe-cdc/lethe/internal/rowkey"
 	"github.com/lethe-cdc/lethe/schema"
 )
 
@@ -31,6 +36,7 @@ type Service struct {
 	state  ledger.State
 	salts  map[string]string
 	hasher *denylist.Hasher
+	opened *reach.Source
 }
 
 // Open returns a service for the pipeline's present plan.
@@ -47,17 +53,20 @@ func (s *Service) scheme(table string) denylist.Scheme {
 	return denylist.SchemeOf(s.plan, s.plan.Table(table))
 }
 
-// mask returns a person's key under a scheme.
+// mask returns a row's key under a scheme.
 func (s *Service) mask(scheme denylist.Scheme, sourceKey string) string {
-	masked, _, _ := anonymizer.MaskText(scheme.Rules[0], s.salts[scheme.Salt], sourceKey) // A key's rule always gives one.
-	return masked
+	texts := rowkey.Split(sourceKey, len(scheme.Rules))
+	for i, rule := range scheme.Rules {
+		texts[i], _, _ = anonymizer.MaskText(rule, s.salts[scheme.Salt], texts[i]) // A key's rule always gives one.
+	}
+	return rowkey.Join(texts)
 }
 
 func (s *Service) token(table string, person ledger.Person) denylist.Token {
 	return s.hasher.Token(table, table, person.Key)
 }
 
-// linked returns the tables whose rows can be someone's, once each.
+// linked returns the tables whose rows can be someone's or mention them, once each.
 func (s *Service) linked() (tables []*schema.Table) {
 	seen := map[string]bool{}
 	for _, subject := range s.plan.Subjects() {
@@ -70,19 +79,10 @@ func (s *Service) linked() (tables []*schema.Table) {
 	return tables
 }
 
-func sourceKeys(people []ledger.Person) (keys []string) {
-	for _, p := range people {
-		if p.SourceKey != nil {
-			keys = append(keys, *p.SourceKey)
-		}
-	}
-	return keys
-}
-
-func sourceKeysByTable(requests []ledger.Request) map[string][]string {
-	people := map[string][]string{}
+func peopleByTable(requests []ledger.Request) map[string][]ledger.Person {
+	people := map[string][]ledger.Person{}
 	for _, r := range requests {
-		people[r.Identifier.Table] = append(people[r.Identifier.Table], sourceKeys(r.People)...)
+		people[r.Identifier.Table] = append(people[r.Identifier.Table], r.People...)
 	}
 	return people
 }

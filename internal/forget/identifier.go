@@ -11,6 +11,7 @@ import (
 
 	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/ledger"
+	"github.com/lethe-cdc/lethe/internal/rowkey"
 	"github.com/lethe-cdc/lethe/internal/suggest"
 	"github.com/lethe-cdc/lethe/schema"
 )
@@ -42,7 +43,9 @@ func (s *Service) Check(id ledger.Identifier) (ledger.Identifier, error) {
 		if table, _ := s.qualified(id.Column); table != nil && table.Subject {
 			fitting = []string{table.Name}
 		} else if table != nil {
-			fitting = slices.DeleteFunc(slices.Clone(subjects), func(subject string) bool { return !slices.Contains(s.plan.Family(subject), table.Name) })
+			fitting = slices.DeleteFunc(slices.Clone(subjects), func(subject string) bool {
+				return !slices.ContainsFunc(s.plan.Owned(subject), func(o schema.Ownership) bool { return o.Table == table && o.Holds() })
+			})
 		}
 		if len(fitting) > 1 {
 			return id, fault.New("name one as the request's table", "the policy has several tables of people: %s", strings.Join(fitting, ", "))
@@ -52,14 +55,20 @@ func (s *Service) Check(id ledger.Identifier) (ledger.Identifier, error) {
 	if !slices.Contains(subjects, id.Table) {
 		return id, fault.New(suggest.For(id.Table, subjects), "the request's table is not one of people")
 	}
-	o, column, err := s.locate(id)
+	o, columns, err := s.locate(id)
 	if err != nil {
 		return id, err
 	}
-	var ok bool
-	if id.Value, ok = canonical(column.Source, id.Value); !ok {
-		return id, fault.New("check it, or name the column that it is from", "the identifier is not a value of %s.%s, whose type is %s", o.Table.Name, column.Name, column.Source.Kind)
+	texts, ok := rowkey.Parse(id.Value, len(columns))
+	if !ok {
+		return id, fault.New("give their values with commas between, or name another column that it is from", "the key of %s is %s", o.Table.Name, strings.Join(o.Table.Key, ", "))
 	}
+	for i, column := range columns {
+		if texts[i], ok = canonical(column.Source, texts[i]); !ok {
+			return id, fault.New("check it, or name the column that it is from", "the identifier is not a value of %s.%s, whose type is %s", o.Table.Name, column.Name, column.Source.Kind)
+		}
+	}
+	id.Value = rowkey.Spell(texts)
 	return id, nil
 }
 
@@ -71,18 +80,18 @@ func (s *Service) qualified(name string) (*schema.Table, string) {
 	return nil, name
 }
 
-// locate returns the table and column that an identifier is a value of. An
+// locate returns the table and columns that an identifier is a value of. An
 // unknown name is not quoted, since it may be the value in the wrong place.
-func (s *Service) locate(id ledger.Identifier) (schema.Ownership, *schema.Column, error) {
+func (s *Service) locate(id ledger.Identifier) (schema.Ownership, []schema.Column, error) {
 	owned := s.plan.Owned(id.Table)
 	if len(owned) == 0 || !owned[0].Table.Subject {
 		return schema.Ownership{}, nil, fault.New("give it `subject: true` again, and run `lethe provision`", "%s is no longer a table of people", id.Table)
 	}
 	o, name := owned[0], id.Column
 	if table, column := s.qualified(name); name == "" {
-		name = o.Table.Key[0]
+		return o, o.Table.Pick(o.Table.Key), nil
 	} else if table != nil {
-		i := slices.IndexFunc(owned, func(o schema.Ownership) bool { return o.Table == table })
+		i := slices.IndexFunc(owned, func(o schema.Ownership) bool { return o.Table == table && o.Holds() })
 		if i < 0 {
 			return o, nil, fault.New("give it a belongs_to in the policy", "table %s is not linked to %s", table.Name, id.Table)
 		}
@@ -95,7 +104,7 @@ func (s *Service) locate(id ledger.Identifier) (schema.Ownership, *schema.Column
 	if kind := column.Source.Kind; column.Source.Array || schema.StoredName(name) != name || !kind.Integer() && !slices.Contains([]schema.Kind{schema.Text, schema.Literal, schema.UUID, schema.Date}, kind) {
 		return o, nil, fault.New("use a column of text, whole numbers, UUIDs, dates or addresses", "a person cannot be found by %s.%s", o.Table.Name, name)
 	}
-	return o, column, nil
+	return o, []schema.Column{*column}, nil
 }
 
 func canonical(t schema.Type, value string) (string, bool) {

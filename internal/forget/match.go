@@ -1,9 +1,7 @@
 package forget
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -12,8 +10,9 @@ import (
 	"github.com/lethe-cdc/lethe/anonymizer"
 	"github.com/lethe-cdc/lethe/internal/denylist"
 	"github.com/lethe-cdc/lethe/internal/ledger"
+	"github.com/lethe-cdc/lethe/internal/reach"
 	"github.com/lethe-cdc/lethe/internal/receipt"
-	"github.com/lethe-cdc/lethe/internal/source"
+	"github.com/lethe-cdc/lethe/internal/rowkey"
 	"github.com/lethe-cdc/lethe/internal/warehouse"
 	"github.com/lethe-cdc/lethe/schema"
 )
@@ -87,29 +86,25 @@ func (c candidates) add(value, key string) {
 }
 
 func (s *Service) matchValues(ctx context.Context, id ledger.Identifier, values []string) (map[string]Match, error) {
-	o, column, err := s.locate(id)
+	o, columns, err := s.locate(id)
 	if err != nil {
 		return nil, err
 	}
-	scheme := s.scheme(id.Table)
-	// sourceKey maps each masked key to the source's, where that is known.
-	sure, guessed, sourceKey := candidates{}, candidates{}, map[string]string{}
-	named := candidates{}
-	if id.Column == "" {
-		for _, value := range values {
-			named.add(value, value)
-		}
-	} else if named, err = s.climb(ctx, s.lookInSource, o, column.Name, values, true); err != nil {
+	source, err := s.source(ctx)
+	if err != nil {
 		return nil, err
 	}
-	for value, keys := range named {
-		for _, key := range keys {
-			sourceKey[s.mask(scheme, key)] = key
-			sure.add(value, s.mask(scheme, key))
+	scheme, sure, guessed := s.scheme(id.Table), candidates{}, candidates{}
+	if id.Column == "" {
+		for _, value := range values {
+			texts, _ := rowkey.Parse(value, len(columns)) // It has been checked.
+			sure.add(value, source.MaskKey(o.Table, rowkey.Join(texts)))
 		}
-	}
-	if id.Column != "" {
-		if err := s.matchMasks(ctx, o, column, values, sure, guessed); err != nil {
+	} else {
+		if err := s.matchSource(ctx, source, o, columns[0], values, sure); err != nil {
+			return nil, err
+		}
+		if err := s.matchMasks(ctx, o, columns[0], values, sure, guessed); err != nil {
 			return nil, err
 		}
 	}
@@ -118,7 +113,7 @@ func (s *Service) matchValues(ctx context.Context, id ledger.Identifier, values 
 	for _, key := range slices.Concat(slices.Concat(slices.Collect(maps.Values(sure))...), slices.Concat(slices.Collect(maps.Values(guessed))...)) {
 		people[key] = ledger.Person{Key: key, Scheme: scheme.String()}
 	}
-	if err := s.unmaskKeys(ctx, id.Table, people, sourceKey); err != nil {
+	if err := s.unmaskKeys(ctx, id.Table, people); err != nil {
 		return nil, err
 	}
 	evidence, err := s.evidence(ctx, id.Table, people)
@@ -142,9 +137,22 @@ func (s *Service) matchValues(ctx context.Context, id ledger.Identifier, values 
 	return matches, nil
 }
 
+// matchSource adds the people whose column in the source matches, in any letter case.
+func (s *Service) matchSource(ctx context.Context, source *reach.Source, o schema.Ownership, column schema.Column, values []string, sure candidates) error {
+	hits, err := source.Look(ctx, o.Table, []string{column.Name}, slices.Collect(slices.Chunk(values, 1)), true)
+	if err != nil {
+		return err
+	}
+	leads := make([]reach.Lead, len(hits))
+	for i, hit := range hits {
+		leads[i] = reach.Lead{Value: values[hit.Value], Row: source.Row(o.Table, hit)}
+	}
+	return reach.Climb(ctx, s.plan, source, o, leads, sure.add)
+}
+
 // matchMasks adds the people whose masked column in ClickHouse matches. Only they
 // can be found once their row has left the source, or its value has changed.
-func (s *Service) matchMasks(ctx context.Context, o schema.Ownership, column *schema.Column, values []string, sure, guessed candidates) error {
+func (s *Service) matchMasks(ctx context.Context, o schema.Ownership, column schema.Column, values []string, sure, guessed candidates) error {
 	valuesOf, into := candidates{}, sure
 	for _, value := range values {
 		for _, spelling := range []string{value, strings.ToLower(value)} {
@@ -157,175 +165,72 @@ func (s *Service) matchMasks(ctx context.Context, o schema.Ownership, column *sc
 			}
 		}
 	}
-	found, err := s.climb(ctx, s.lookInClickHouse, o, column.Name, slices.Collect(maps.Keys(valuesOf)), false)
-	for masked, keys := range found {
-		for _, value := range valuesOf[masked] {
-			for _, key := range keys {
-				into.add(value, key)
-			}
+
+	// It takes the latest of each row's versions that match.
+	var leads []reach.Lead
+	err := s.Warehouse.SelectTexts(ctx, warehouse.Query{
+		Table: o.Table, Fields: append([]string{column.Name}, o.Table.LinkFields()...), Where: schema.Quote(column.Name) + " IN _lethe_wanted",
+		Sets: map[string]*warehouse.Block{"_lethe_wanted": warehouse.SetOf(column.Stored, maps.Keys(valuesOf))},
+		Tail: "ORDER BY " + schema.FieldVersion + " DESC LIMIT 1 BY " + schema.QuoteList(slices.Concat(o.Table.Key, []string{column.Name})),
+	}, func(texts []*string) {
+		for _, value := range valuesOf[*texts[0]] {
+			leads = append(leads, reach.Lead{Value: value, Row: reach.Row{Texts: texts[1:]}})
 		}
+	})
+	if err != nil {
+		return err
+	}
+	return reach.Climb(ctx, s.plan, copies{s}, o, leads, into.add)
+}
+
+// unmaskKeys fills in the people's keys in the source. One that stays unknown has no rows there.
+func (s *Service) unmaskKeys(ctx context.Context, table string, people map[string]ledger.Person) error {
+	source, err := s.source(ctx)
+	if err != nil {
+		return err
+	}
+	unmasked, err := source.Unmask(ctx, s.plan.Table(table), slices.Collect(maps.Keys(people)))
+	for key, texts := range unmasked {
+		person := people[key]
+		person.SourceKey = new(rowkey.Join(texts))
+		people[key] = person
 	}
 	return err
 }
 
-// A look finds rows in one store, in that store's own form of the values.
-type look func(context.Context, *schema.Table, source.Lookup) ([]source.Hit, error)
-
-// lookInClickHouse returns the latest of each row's versions that match.
-func (s *Service) lookInClickHouse(ctx context.Context, t *schema.Table, l source.Lookup) ([]source.Hit, error) {
-	fields := slices.Concat(l.Columns, l.Fields)
-	values := slices.Concat(l.Values...)
-	var hits []source.Hit
-	err := s.Warehouse.SelectTexts(ctx, warehouse.Query{
-		Table: t, Fields: fields, Where: schema.Quote(l.Columns[0]) + " IN _lethe_wanted",
-		Sets: map[string]*warehouse.Block{"_lethe_wanted": warehouse.SetOf(t.Column(l.Columns[0]).Stored, slices.Values(values))},
-		Tail: "ORDER BY " + schema.FieldVersion + " DESC LIMIT 1 BY " + schema.QuoteList(slices.Concat(t.Key, fields[:1])),
-	}, func(texts []*string) {
-		hits = append(hits, source.Hit{Value: slices.Index(values, *texts[0]), Fields: texts[1:]})
-	})
-	return hits, err
-}
-
-// climb follows links from the rows whose column has one of the values, up to
-// the keys of the people whose rows they are.
-func (s *Service) climb(ctx context.Context, look look, o schema.Ownership, column string, values []string, anyCase bool) (candidates, error) {
-	links, fields := o.Links(), o.Table.Key
-	if !o.Self() {
-		fields = linkColumns(links)
-	}
-	hits, err := look(ctx, o.Table, source.Lookup{Selection: source.Selection{Columns: []string{column}, Values: slices.Collect(slices.Chunk(values, 1))}, Typed: anyCase, Fields: fields})
-	if err != nil {
-		return nil, err
-	}
-	people := candidates{}
-	// above holds, by table and key, the values whose rows point there.
-	above := map[string]candidates{}
-	for _, hit := range hits {
-		for _, i := range deciding(o, hit.Fields) {
-			if o.Self() || links[i].Table == o.Subject {
-				people.add(values[hit.Value], *hit.Fields[i])
-				continue
-			}
-			if above[links[i].Table] == nil {
-				above[links[i].Table] = candidates{}
-			}
-			above[links[i].Table].add(*hit.Fields[i], values[hit.Value])
-		}
-	}
-	for _, parent := range s.plan.Owned(o.Subject) {
-		waiting := above[parent.Table.Name]
-		if waiting == nil {
-			continue
-		}
-		found, err := s.climb(ctx, look, parent, parent.Table.Key[0], slices.Collect(maps.Keys(waiting)), false)
-		if err != nil {
-			return nil, err
-		}
-		for parentKey, keys := range found {
-			for _, value := range waiting[parentKey] {
-				for _, key := range keys {
-					people.add(value, key)
-				}
-			}
-		}
-	}
-	return people, nil
-}
-
-// unmaskKeys fills in the people's keys in the source. For a hashed key that
-// only ClickHouse gave, it has to hash all the source's keys and direct links. One
-// that stays unknown thus has no rows there.
-func (s *Service) unmaskKeys(ctx context.Context, table string, people map[string]ledger.Person, known map[string]string) error {
-	scheme := s.scheme(table)
-	for key := range people {
-		if scheme.Salt == "" {
-			known[key] = key
-		}
-	}
-	unknown := func() bool {
-		return slices.ContainsFunc(slices.Collect(maps.Keys(people)), func(key string) bool { _, ok := known[key]; return !ok })
-	}
-	catalog, err := s.Source.Catalog(ctx)
-	if err != nil {
-		return err
-	}
-	for _, o := range s.plan.Owned(table) {
-		columns := linkColumns(o.Direct)
-		if o.Self() {
-			columns = o.Table.Key
-		}
-		for i := 0; i < len(columns) && unknown(); i++ {
-			err := s.Source.Values(ctx, catalog.Table(o.Table.Name), columns[i:i+1], func(texts []string) {
-				key := texts[0]
-				if masked := s.mask(scheme, key); people[masked].Key == masked {
-					known[masked] = key
-				}
-			})
-			if err != nil {
-				return err
-			}
-		}
-	}
-	for key, person := range people {
-		if sourceKey, ok := known[key]; ok {
-			person.SourceKey = &sourceKey
-			people[key] = person
-		}
-	}
-	return nil
-}
-
 // evidence returns what there is of each person, by masked key.
 func (s *Service) evidence(ctx context.Context, table string, people map[string]ledger.Person) (map[string]Match, error) {
-	all := slices.SortedFunc(maps.Values(people), func(a, b ledger.Person) int { return cmp.Compare(a.Key, b.Key) })
-	held, err := s.find(ctx, table, s.seedsOf(table, all))
+	all, counts := slices.Collect(maps.Values(people)), census{}
+	// The source comes first, since it unmasks the keys that the other walk asks about.
+	held, err := s.findInSource(ctx, table, all)
 	if err != nil {
 		return nil, err
 	}
-	inSource, err := s.Source.CountOwned(ctx, s.plan.Owned(table), sourceKeys(all))
-	if err != nil {
+	counts.addSource(held)
+	if held, err = s.find(ctx, s.searchFor(table, all)); err != nil {
 		return nil, err
 	}
-	schemes, err := s.Ledger.Schemes(ctx, table)
-	if err != nil {
-		return nil, err
-	}
-	tokens := map[string][]denylist.Token{}
+	counts.addCopies(held)
+
+	var tokens []denylist.Token
+	var sourceKeys []string
 	for _, p := range all {
-		tokens[p.Key] = []denylist.Token{s.token(table, p)}
-		for _, scheme := range schemes {
-			if p.SourceKey != nil && len(scheme.Rules) == 1 {
-				tokens[p.Key] = append(tokens[p.Key], s.hasher.Token(table, table, s.mask(scheme, *p.SourceKey)))
-			}
+		if tokens = append(tokens, s.token(table, p)); p.SourceKey != nil {
+			sourceKeys = append(sourceKeys, *p.SourceKey)
 		}
 	}
-	listed, err := s.Ledger.Forgotten(ctx, slices.Concat(slices.Collect(maps.Values(tokens))...))
+	listedNow, err := s.Ledger.Forgotten(ctx, tokens)
+	if err != nil {
+		return nil, err
+	}
+	listedEver, err := s.listed(ctx, table, table, sourceKeys)
 	evidence := map[string]Match{}
-	for _, p := range all {
-		m := Match{Found: ledger.Found{}}
-		for name, rows := range held.counts[s.token(table, p)] {
-			m.Found.Raise(receipt.ClickHouse, name, rows)
-		}
+	for i, p := range all {
+		m := Match{Found: counts.of(tokens[i : i+1]), Listed: listedNow[tokens[i]]}
 		if p.SourceKey != nil {
-			for name, rows := range inSource[*p.SourceKey] {
-				m.Found.Raise(receipt.Source, name, rows)
-			}
-		}
-		for _, token := range tokens[p.Key] {
-			m.Listed = union(m.Listed, listed[token])
+			m.Listed = reach.Union(m.Listed, listedEver[*p.SourceKey])
 		}
 		evidence[p.Key] = m
 	}
 	return evidence, err
-}
-
-func (s *Service) lookInSource(ctx context.Context, t *schema.Table, l source.Lookup) ([]source.Hit, error) {
-	catalog, err := s.Source.Catalog(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if l.Table = catalog.Table(t.Name); l.Table == nil || slices.ContainsFunc(slices.Concat(l.Columns, l.Fields), func(name string) bool { return l.Table.Column(name) == nil }) {
-		return nil, fmt.Errorf("a column of %s does not exist", t.Name)
-	}
-	return s.Source.Look(ctx, l)
 }

@@ -3,9 +3,13 @@ package forget
 import (
 	"context"
 
+	"maps"
+	"slices"
+
 	"github.com/lethe-cdc/lethe/internal/denylist"
 	"github.com/lethe-cdc/lethe/internal/ledger"
 	"github.com/lethe-cdc/lethe/internal/progress"
+	"github.com/lethe-cdc/lethe/internal/reach"
 	"github.com/lethe-cdc/lethe/internal/warehouse"
 	"github.com/lethe-cdc/lethe/schema"
 )
@@ -20,40 +24,62 @@ func (s *Service) Recall(ctx context.Context) (int, error) {
 	if err := s.Ledger.SyncList(ctx, &list, s.state); err != nil || list.Len() == 0 {
 		return 0, err
 	}
-	var entries []ledger.Entry
-	seen := map[denylist.Token]bool{}
+	entries := map[denylist.Token]ledger.Entry{}
 	for _, subject := range s.plan.Subjects() {
 		for _, o := range s.plan.Owned(subject) {
-			links := o.Links()
-			if o.Self() {
-				links = []schema.Link{{Columns: o.Table.Key, Table: subject}}
+			if o.Table.Fate() == schema.Keep {
+				continue
 			}
-			for _, link := range links {
-				progress.Note(ctx, "reading %s.%s", o.Table.Name, link.Column())
-				q := warehouse.Query{Table: o.Table, Fields: link.Columns, Where: "1", Tail: "GROUP BY " + schema.QuoteList(link.Columns) + " " + hiddenToo}
-				if link.Table != subject && len(o.Direct) > 0 {
-					for _, direct := range o.Direct {
-						q.Where += " AND " + schema.Quote(direct.Column()) + " IS NULL"
-					}
+			schemes := map[string]denylist.Scheme{}
+			err := s.targets(ctx, o, func(table, key string) {
+				if _, known := schemes[table]; !known {
+					schemes[table] = s.scheme(table)
 				}
-				scheme := s.scheme(link.Table)
-				err := s.Warehouse.SelectTexts(ctx, q, func(texts []*string) {
-					if texts[0] == nil {
-						return
-					}
-					token := s.hasher.Token(subject, link.Table, *texts[0])
-					if via, ok := s.listedAs(&list, subject, link.Table, scheme, *texts[0], token); ok && !seen[token] {
-						seen[token] = true
-						entries = append(entries, ledger.Entry{Token: token, Via: via, SubjectTable: subject, Table: link.Table, Scheme: scheme, Key: texts[0]})
-					}
-				})
-				if err != nil {
-					return 0, err
+				token := s.hasher.Token(subject, table, key)
+				if via, ok := s.listedAs(&list, subject, table, schemes[table], key, token); ok {
+					entries[token] = ledger.Entry{Token: token, Via: via, SubjectTable: subject, Table: table, Scheme: schemes[table], Key: &key}
 				}
+			})
+			if err != nil {
+				return 0, err
 			}
 		}
 	}
-	return len(entries), s.Ledger.Deny(ctx, entries)
+	return len(entries), s.Ledger.Deny(ctx, slices.Collect(maps.Values(entries)))
+}
+
+// targets visits each row which, if it were on the denylist, would mean that one of a table's must not be as it is.
+func (s *Service) targets(ctx context.Context, o schema.Ownership, visit func(table, key string)) error {
+	t, j := o.Table, reach.NewJudge(s.plan, o, nil)
+	progress.Note(ctx, "reading the links of %s", t.Name)
+	var fields []string
+	byKey := (o.Self() || o.Owned) && t.Fate() == schema.Erase
+	if byKey {
+		fields = slices.Clone(t.Key)
+	}
+	for _, link := range slices.Concat(o.Links(), o.Mentions) {
+		fields = append(fields, link.Reads()...)
+	}
+	if len(fields) == 0 {
+		return nil
+	}
+	all := t.LinkFields()
+	row := reach.Row{Texts: make([]*string, len(all))}
+	q := warehouse.Query{Table: t, Fields: fields, Tail: "GROUP BY " + schema.QuoteList(fields) + " " + hiddenToo}
+	return s.Warehouse.SelectTexts(ctx, q, func(texts []*string) {
+		for i, name := range fields {
+			row.Texts[slices.Index(all, name)] = texts[i]
+		}
+		deciding := j.Deciding(row)
+		if byKey && len(deciding) == 0 {
+			visit(t.Name, j.Key(row))
+		}
+		for _, link := range append(deciding, o.Mentions...) {
+			if key, ok := j.Target(link, row); ok {
+				visit(link.Table, key)
+			}
+		}
+	})
 }
 
 // listedAs returns the token under which a masked key is on the list. A key that
@@ -63,7 +89,7 @@ func (s *Service) listedAs(list *denylist.List, subject, table string, scheme de
 		return token, list.Has(token)
 	}
 	for _, earlier := range list.Schemes(table) {
-		if earlier.Salt != "" && len(earlier.Rules) == 1 {
+		if earlier.Salt != "" {
 			if token := s.hasher.Token(subject, table, s.mask(earlier, key)); list.Has(token) {
 				return token, true
 			}

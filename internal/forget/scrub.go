@@ -11,15 +11,16 @@ import (
 	"github.com/lethe-cdc/lethe/internal/kafka"
 	"github.com/lethe-cdc/lethe/internal/ledger"
 	"github.com/lethe-cdc/lethe/internal/progress"
+	"github.com/lethe-cdc/lethe/internal/reach"
 	"github.com/lethe-cdc/lethe/internal/receipt"
 )
 
 // A survey is what one reading of the clean topics found of the people.
 type survey struct {
 	// counts holds the number of their records, by person and table.
-	counts  map[denylist.Token]map[string]int64
+	counts  census
 	records int
-	// live holds the places whose last word on the row is that it is theirs.
+	// live holds the places whose last word on the row is one that must go.
 	live map[kafka.Place]bool
 }
 
@@ -28,21 +29,21 @@ const scrubAttempts = 5
 // ScrubCleanTopics removes the people's records from the clean topics' files.
 //
 // It reads the topics by link, not by the keys that ClickHouse had, so it does not
-// depend on what ClickHouse has merged. A record that a later one of someone else's
-// supersedes needs no tombstone: compaction alone removes it.
+// depend on what ClickHouse has merged. A record that a later one supersedes, being
+// someone else's or rewritten, needs no tombstone: compaction alone removes it.
 func (s *Service) ScrubCleanTopics(ctx context.Context) (Evidence, error) {
 	requests, err := s.Ledger.RequestsAt(ctx, ledger.Erasing)
 	if err != nil || len(requests) == 0 && !s.state.ScrubDue {
 		return Evidence{}, err
 	}
-	seeds, err := s.seeds(ctx)
+	searches, err := s.searches(ctx)
 	if err != nil {
 		return Evidence{}, err
 	}
-	judges := map[string][]*judge{}
-	for subject, w := range seeds {
-		for _, o := range s.plan.Owned(subject) {
-			judges[o.Table.CleanTopic] = append(judges[o.Table.CleanTopic], newJudge(o, w))
+	judges := map[string][]*reach.Judge{}
+	for _, search := range searches {
+		for _, o := range s.plan.Owned(search.Subject) {
+			judges[o.Table.CleanTopic] = append(judges[o.Table.CleanTopic], reach.NewJudge(s.plan, o, search.Owners.Of))
 		}
 	}
 	topics := topicsOf(s.linked(), cleanTopic)
@@ -51,7 +52,7 @@ func (s *Service) ScrubCleanTopics(ctx context.Context) (Evidence, error) {
 		if err != nil {
 			return Evidence{}, err
 		}
-		if err := s.tally(ctx, receipt.CleanTopics, found.counts); err != nil {
+		if err := s.tally(ctx, found.counts); err != nil {
 			return Evidence{}, err
 		}
 		writer := s.Kafka.NewWriter()
@@ -79,16 +80,23 @@ func (s *Service) ScrubCleanTopics(ctx context.Context) (Evidence, error) {
 	return Evidence{}, fmt.Errorf("records are still in the clean topics after %d compactions; see whether something besides Lethe's anonymizer writes to them", scrubAttempts)
 }
 
-func (s *Service) survey(ctx context.Context, topics []string, judges map[string][]*judge, isolation kgo.IsolationLevel) (survey, Evidence, error) {
+func (s *Service) survey(ctx context.Context, topics []string, judges map[string][]*reach.Judge, isolation kgo.IsolationLevel) (survey, Evidence, error) {
 	progress.Note(ctx, "reading the clean topics")
-	found := survey{counts: map[denylist.Token]map[string]int64{}, live: map[kafka.Place]bool{}}
+	found := survey{counts: census{}, live: map[kafka.Place]bool{}}
+	readers := map[string]*rowReader{}
+	for topic, j := range judges {
+		readers[topic] = newRowReader(j[0].Table)
+	}
 	ends, err := s.Kafka.ScanAll(ctx, topics, isolation, func(r *kgo.Record) error {
 		var people []denylist.Token
 		silent := r.Value != nil
-		for _, j := range judges[r.Topic] {
-			// A tombstone, or a record that the sink has quarantined, is nobody's.
-			if v, err := j.judge(r.Value); err == nil {
-				people, silent = union(people, v.people), silent && v.silent
+		// A tombstone, or a record that the sink has quarantined, is nobody's.
+		if row, err := readers[r.Topic].read(r.Value); err == nil {
+			for _, j := range judges[r.Topic] {
+				v := j.Judge(row.Row)
+				if silent = silent && v.Silent; v.Stained() {
+					people = reach.Union(people, v.Named())
+				}
 			}
 		}
 		if len(people) == 0 {
@@ -100,10 +108,7 @@ func (s *Service) survey(ctx context.Context, topics []string, judges map[string
 		found.records++
 		found.live[kafka.PlaceOf(r)] = true
 		for _, person := range people {
-			if found.counts[person] == nil {
-				found.counts[person] = map[string]int64{}
-			}
-			found.counts[person][judges[r.Topic][0].Table.Name]++
+			found.counts.add(person, receipt.CleanTopics, readers[r.Topic].table.Name, 1)
 		}
 		return nil
 	})

@@ -23,6 +23,9 @@ type Entry struct {
 	Key *string
 	// Claimed says that the erasure that is running takes care of that.
 	Claimed bool
+	// Tentative says that the row is the person's only if nothing else uses it. Such
+	// an entry suppresses nothing, and goes once an erasure has decided that.
+	Tentative bool
 }
 
 func tokenBytes(tokens []denylist.Token) [][]byte {
@@ -61,13 +64,13 @@ func (l *Ledger) queueEntries(batch *pgx.Batch, entries []Entry) {
 		}
 		// An entry whose owner has been lifted meanwhile finds no subject, and is not added.
 		batch.Queue(`
-			INSERT INTO denylist AS d (pipeline, token, subject, subject_table, table_name, scheme, version, sealed_key, claimed)
-			SELECT $1, $2, subject, $4, $5, $6, list_version, $7, $8 FROM pipelines, (
+			INSERT INTO denylist AS d (pipeline, token, subject, subject_table, table_name, scheme, version, sealed_key, claimed, tentative)
+			SELECT $1, $2, subject, $4, $5, $6, list_version, $7, $8, $9 FROM pipelines, (
 				SELECT subject FROM denylist WHERE pipeline = $1 AND token = $3 UNION SELECT $2 WHERE $2::bytea = $3 AND $4::text = $5
 			) owners WHERE name = $1
 			ON CONFLICT (pipeline, token, subject) DO UPDATE
 			SET sealed_key = coalesce(excluded.sealed_key, d.sealed_key), claimed = d.claimed OR excluded.claimed`,
-			l.pipeline, e.Token[:], e.Via[:], e.SubjectTable, e.Table, e.Scheme.String(), sealed, e.Claimed)
+			l.pipeline, e.Token[:], e.Via[:], e.SubjectTable, e.Table, e.Scheme.String(), sealed, e.Claimed, e.Tentative)
 	}
 }
 
@@ -80,7 +83,7 @@ func (l *Ledger) SyncList(ctx context.Context, list *denylist.List, state State)
 	if list.Resets != state.ListResets {
 		*list = denylist.List{Resets: state.ListResets}
 	}
-	rows, _ := l.pool.Query(ctx, `SELECT token, table_name, scheme FROM denylist WHERE pipeline = $1 AND version > $2`, l.pipeline, list.Version)
+	rows, _ := l.pool.Query(ctx, `SELECT token, table_name, scheme FROM denylist WHERE pipeline = $1 AND version > $2 AND NOT tentative`, l.pipeline, list.Version)
 	var token []byte
 	var from struct{ table, scheme string }
 	seen := map[struct{ table, scheme string }]bool{}
@@ -129,6 +132,7 @@ type Seed struct {
 	SubjectTable, Table string
 	Scheme              string
 	Key                 string
+	Tentative           bool
 }
 
 // ClaimSeeds takes up every entry whose rows have yet to be erased. Those that
@@ -141,13 +145,13 @@ func (l *Ledger) ClaimSeeds(ctx context.Context) error {
 func (l *Ledger) Seeds(ctx context.Context) ([]Seed, error) {
 	return query(ctx, l, "read the denylist", func(row pgx.CollectableRow) (s Seed, err error) {
 		var subject, sealed []byte
-		if err := row.Scan(&subject, &s.SubjectTable, &s.Table, &s.Scheme, &sealed); err != nil {
+		if err := row.Scan(&subject, &s.SubjectTable, &s.Table, &s.Scheme, &sealed, &s.Tentative); err != nil {
 			return s, err
 		}
 		key, err := l.Keys.Open("key", sealed)
 		s.Subject, s.Key = denylist.Token(subject), string(key)
 		return s, err
-	}, `SELECT subject, subject_table, table_name, scheme, sealed_key FROM denylist WHERE pipeline = $1 AND sealed_key IS NOT NULL AND claimed`)
+	}, `SELECT subject, subject_table, table_name, scheme, sealed_key, tentative FROM denylist WHERE pipeline = $1 AND sealed_key IS NOT NULL AND claimed`)
 }
 
 // NeedScrub records that the clean topics hold rows that an erasure has found.
@@ -162,6 +166,7 @@ func (l *Ledger) FinishSeeds(ctx context.Context) error {
 		batch := &pgx.Batch{}
 		batch.Queue(`UPDATE pipelines SET scrub_due = false WHERE name = $1`, l.pipeline)
 		batch.Queue(`UPDATE verifications SET sealed = NULL WHERE pipeline = $1`, l.pipeline)
+		batch.Queue(`DELETE FROM denylist WHERE pipeline = $1 AND sealed_key IS NOT NULL AND claimed AND tentative`, l.pipeline)
 		batch.Queue(`UPDATE denylist SET sealed_key = NULL, claimed = false WHERE pipeline = $1 AND sealed_key IS NOT NULL AND claimed`, l.pipeline)
 		return tx.SendBatch(ctx, batch).Close()
 	})

@@ -34,8 +34,10 @@ type Receipt struct {
 	PublicKey   string    `json:"public_key"`
 	Request     Asked     `json:"request"`
 	CompletedAt time.Time `json:"completed_at"`
-	Stores      []Store   `json:"stores"`
-	OutOfReach  []Gap     `json:"out_of_reach"`
+	// Rows says what became of the rows that ClickHouse had as current.
+	Rows       []Outcome `json:"rows"`
+	Stores     []Store   `json:"stores"`
+	OutOfReach []Gap     `json:"out_of_reach"`
 }
 
 // Asked says what was asked, without saying about whom.
@@ -50,6 +52,19 @@ type Asked struct {
 	RequestedAt  time.Time `json:"requested_at"`
 }
 
+// Outcome counts the rows of one table that one link reached, and that came to the same end.
+type Outcome struct {
+	Table string `json:"table"`
+	// Action is erased, detached, unlinked (someone else's row lost its mention), kept, or
+	// shared (an owned row stayed, since other rows use it).
+	Action string `json:"action"`
+	Rows   int64  `json:"rows"`
+	// Link is empty for the person's own row.
+	Link string `json:"link,omitempty"`
+	// Reason is why the rows stayed as they were.
+	Reason string `json:"reason,omitempty"`
+}
+
 // The names of the stores.
 const (
 	ClickHouse     = "clickhouse"
@@ -57,6 +72,7 @@ const (
 	RawTopics      = "raw_topics"
 	EncryptionKeys = "encryption_keys"
 	Source         = "source"
+	SourceMentions = "source_mentions"
 )
 
 // Store is what happened in one place.

@@ -1,107 +1,152 @@
 package scaffold
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/lethe-cdc/lethe/internal/detect"
-	"github.com/lethe-cdc/lethe/internal/source"
 	"github.com/lethe-cdc/lethe/schema"
 )
 
-// A reference is one column of a foreign key between tables that are copied.
-type reference struct {
-	table, parent *table
-	column, to    *column
-	// linkable says that a belongs_to could follow it.
-	linkable bool
+// A link is a reference, and what the draft takes it to mean. One with no kind is written as a comment.
+type link struct {
+	reference
+	kind schema.LinkKind
 }
 
-func resolveReferences(tables []*table, foreignKeys []source.ForeignKey) (references []reference) {
-	byName := map[schema.TableName]*table{}
-	for _, t := range tables {
-		byName[t.Name] = t
-	}
-	for _, k := range foreignKeys {
-		t, parent := byName[k.Table], byName[k.Parent]
-		if t == nil || parent == nil {
-			continue
-		}
-		for i, name := range k.Columns {
-			r := reference{table: t, parent: parent, column: t.column(name), to: parent.column(k.ParentColumns[i])}
-			if r.column == nil || r.to == nil || schema.StoredName(r.column.Name) != r.column.Name || uncarried(r.column.SourceColumn)+uncarried(r.to.SourceColumn) != "" {
-				continue
-			}
-			from, to := r.column.Type, r.to.Type
-			r.linkable = t != parent && parent.identifiable() && r.to.Name == parent.Key[0] && !from.Array &&
-				(from.Kind == to.Kind || from.Kind.Integer() && to.Kind.Integer())
-			references = append(references, r)
-		}
-	}
-	return references
-}
+func (l link) planned() schema.Link { return schema.Link{Kind: l.kind, Columns: namesOf(l.columns)} }
 
 // identifiable reports whether a request or a link can name one of the table's rows.
 func (t *table) identifiable() bool {
-	kind := t.column(t.Key[0]).Type.Kind
-	return len(t.Key) == 1 && (kind.Integer() || kind == schema.Text || kind == schema.UUID)
+	return !slices.ContainsFunc(t.Key, func(name string) bool {
+		kind := t.column(name).Type.Kind
+		return !kind.Integer() && !slices.Contains([]schema.Kind{schema.Text, schema.UUID, schema.Date}, kind)
+	})
+}
+
+// individual reports whether each row may be one person, and not a pair such as a film and its actor.
+func (t *table) individual() bool {
+	return t.identifiable() && (len(t.Key) == 1 || t.Key[len(t.Key)-1] == "id") && t.column(t.Key[0]).Type.Kind != schema.Date
 }
 
 func (t *table) holds(categories ...detect.Category) bool {
 	return slices.ContainsFunc(t.columns, func(c *column) bool { return slices.Contains(categories, c.Category) })
 }
 
-func (t *table) owned() bool { return t.subject != "" || len(t.links) > 0 }
+func (t *table) seemsPersonal() bool {
+	return t.holds(detect.Name, detect.Email, detect.Phone, detect.Address, detect.Birth, detect.IP, detect.Card, detect.Account, detect.Document)
+}
 
-// leadsTo reports whether following links from the table reaches one that matches.
+func (t *table) linksOf(kind schema.LinkKind) []link {
+	return slices.DeleteFunc(slices.Clone(t.links), func(l link) bool { return l.kind != kind })
+}
+
+// theirs reports whether the rows are people, or belong to them.
+func (t *table) theirs() bool { return t.subject != "" || len(t.linksOf(schema.BelongsTo)) > 0 }
+
+// leadsTo reports whether following belongs_to from the table reaches one that matches.
 func (t *table) leadsTo(matches func(*table) bool, seen map[*table]bool) bool {
 	if seen[t] {
 		return false
 	}
 	seen[t] = true
-	return matches(t) || slices.ContainsFunc(t.links, func(r reference) bool { return r.parent.leadsTo(matches, seen) })
+	return matches(t) || slices.ContainsFunc(t.linksOf(schema.BelongsTo), func(l link) bool { return l.parent.leadsTo(matches, seen) })
 }
 
-// chooseLinks proposes the tables of people, and the links that lead to them. A
-// link erases rows, so one that may not mean "belongs to" is left as a doubt.
+// taken reports whether a link already reads the reference's columns, in the same rows.
+func (r reference) taken() bool {
+	return slices.ContainsFunc(r.table.links, func(l link) bool {
+		return slices.Equal(l.columns, r.columns) && (l.when == nil || l.when != r.when || l.value == r.value)
+	})
+}
+
+// possessive reports whether it points to something like an address, which is the row's own.
+func (r reference) possessive() bool {
+	return r.when == nil && r.table != r.parent && r.parent.subject == "" && detect.Possession(r.parent.Name.Table) && r.parent.seemsPersonal()
+}
+
+// chooseLinks proposes the tables of people, and the links that lead to them. belongs_to erases
+// rows, so a reference that may not mean that becomes a mention, which only cuts the link.
 func chooseLinks(tables []*table, references []reference) {
 	for _, t := range tables {
-		if t.identifiable() && detect.People(t.Name.Table) {
+		if t.individual() && detect.People(t.Name.Table) {
 			t.subject = "its name suggests people"
 		}
 	}
-	references = slices.DeleteFunc(slices.Clone(references), func(r reference) bool { return !r.linkable })
+	references = slices.DeleteFunc(slices.Clone(references), func(r reference) bool { return !r.linkable() || r.when != nil && r.when.rule != schema.Passthrough })
+	for i := range references {
+		references[i].doubt = cmp.Or(references[i].doubt, doubt(references[i], references))
+	}
+
 	// An order that names a customer and a clerk is the customer's.
-	link(references, func(r reference) bool { return !detect.Staff(r.parent.Name.Table) })
+	belong(references, func(r reference) bool { return !detect.Staff(r.parent.Name.Table) })
 	for _, t := range tables {
-		if !t.owned() && t.identifiable() && t.holds(detect.Name, detect.Email, detect.Birth) &&
-			!slices.ContainsFunc(references, func(r reference) bool { return r.table == t && r.parent.owned() && !detect.Role(r.column.Name) }) {
+		if !t.theirs() && t.individual() && t.holds(detect.Name, detect.Email, detect.Birth) && !slices.ContainsFunc(references, func(r reference) bool {
+			return r.table == t && r.parent.theirs() && r.doubt == "" || r.parent == t && r.table.theirs() && r.possessive()
+		}) {
 			t.subject = "it holds names, emails or birth dates, and belongs to nobody else"
 		}
 	}
-	link(references, func(r reference) bool { return !r.table.owned() || !r.parent.leadsTo(isStaff, map[*table]bool{}) })
+	belong(references, func(r reference) bool { return !r.table.theirs() || !r.parent.leadsTo(isStaff, map[*table]bool{}) })
+
 	for _, r := range references {
-		if r.parent.subject != "" && !r.table.linksBy(r.column) {
-			r.table.doubts = append(r.table.doubts, r)
+		switch {
+		case r.taken():
+		case r.parent.theirs():
+			r.doubt = cmp.Or(r.doubt, "the row seems to be someone else's")
+			r.table.links = append(r.table.links, link{r, schema.Mentions})
+		case r.table.theirs() && r.possessive():
+			r.table.links, r.parent.owned = append(r.table.links, link{r, schema.Owns}), true
 		}
 	}
+	for _, t := range tables {
+		t.dropUncuttable()
+	}
+}
+
+// doubt returns why a reference may not mean "belongs to", or nothing.
+func doubt(r reference, all []reference) string {
+	last := r.columns[len(r.columns)-1]
+	plain := func(r reference) bool {
+		return snakeCase(r.columns[len(r.columns)-1].Name) == r.parent.singular()+"_id"
+	}
+	switch {
+	case r.table == r.parent:
+		return "it points to another row of the same table"
+	case detect.Role(last.Name):
+		return "its name suggests someone other than the owner"
+	case !plain(r) && !slices.Contains(r.table.Key, last.Name) &&
+		slices.ContainsFunc(all, func(other reference) bool { return other.table == r.table && other.parent == r.parent && plain(other) }):
+		return "another column seems to name the owner"
+	}
+	return ""
 }
 
 func isStaff(t *table) bool { return t.subject != "" && detect.Staff(t.Name.Table) }
 
-func (t *table) linksBy(c *column) bool {
-	return slices.ContainsFunc(t.links, func(r reference) bool { return r.column == c })
-}
-
-// link adds the allowed references that lead to people and close no circle.
-func link(references []reference, allowed func(reference) bool) {
+// belong adds the allowed references that lead to people, are in no doubt, and close no circle.
+func belong(references []reference, allowed func(reference) bool) {
 	for grown := true; grown; {
 		grown = false
 		for _, r := range references {
 			t := r.table
-			if t.subject == "" && r.parent.owned() && !t.linksBy(r.column) && !detect.Role(r.column.Name) && allowed(r) &&
+			if t.subject == "" && r.parent.theirs() && !r.taken() && r.doubt == "" && allowed(r) &&
 				!r.parent.leadsTo(func(above *table) bool { return above == t }, map[*table]bool{}) {
-				t.links, grown = append(t.links, r), true
+				t.links, grown = append(t.links, link{r, schema.BelongsTo}), true
 			}
+		}
+	}
+}
+
+// dropUncuttable leaves as a comment each mention whose column could not become NULL.
+func (t *table) dropUncuttable() {
+	planned := schema.Table{Key: t.Key}
+	for _, l := range t.links {
+		planned.Links = append(planned.Links, l.planned())
+	}
+	for i, l := range t.links {
+		if l.kind == schema.Mentions && !planned.Cuttable(l.planned()) {
+			t.links[i].kind = ""
 		}
 	}
 }

@@ -12,6 +12,8 @@ type column struct {
 	schema.SourceColumn
 	detect.Finding
 	paths []detect.Path
+	// sampled is personal data.
+	sampled []string
 	// rule is as the policy writes it.
 	rule string
 }
@@ -23,7 +25,7 @@ const (
 
 func inspect(t *schema.SourceTable, source schema.SourceColumn, values []string) *column {
 	seen := detect.Column{Table: t.Name.Table, Name: source.Name, Kind: source.Type.Kind, Values: values}
-	c := &column{SourceColumn: source, Finding: detect.Inspect(seen)}
+	c := &column{SourceColumn: source, Finding: detect.Inspect(seen), sampled: values}
 	switch {
 	case source.Type.Kind == schema.JSON:
 		c.paths = detect.Paths(seen)
@@ -65,7 +67,9 @@ func chooseRules(tables []*table, references []reference) {
 	// joined holds, for each column of a key or a foreign key, those that it must match.
 	joined := map[*column][]*column{}
 	for _, r := range references {
-		joined[r.column], joined[r.to] = append(joined[r.column], r.to), append(joined[r.to], r.column)
+		for i, c := range r.columns {
+			joined[c], joined[r.to[i]] = append(joined[c], r.to[i]), append(joined[r.to[i]], c)
+		}
 	}
 	for _, t := range tables {
 		for _, c := range t.columns {

@@ -1,8 +1,9 @@
 // Package scaffold drafts a policy from a source's catalog and a sample of its
 // rows, and warns of a plan that lets personal data through.
 //
-// tables.go chooses the tables, rules.go their rules and links.go whose rows are
-// whose. write.go lays the result out. Nothing that it returns holds a sampled value.
+// tables.go chooses the tables, references.go finds what points where, rules.go chooses
+// the rules and links.go whose rows are whose. write.go lays the result out. Nothing
+// that it returns holds a sampled value.
 package scaffold
 
 import (
@@ -70,7 +71,7 @@ func propose(ctx context.Context, catalog schema.Catalog, foreignKeys []source.F
 		return nil, fault.New("check that LETHE_SOURCE_URL names the right database, and that its tables have primary keys",
 			"none of the source's %d tables can be copied", len(catalog))
 	}
-	references := resolveReferences(copied, foreignKeys)
+	references := findReferences(copied, foreignKeys)
 	chooseRules(copied, references)
 	chooseLinks(copied, references)
 	draft.summarise(copied)

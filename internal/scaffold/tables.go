@@ -17,8 +17,9 @@ type table struct {
 	// leftOut is why it cannot be copied, and subject why its rows seem to be people. Each may be empty.
 	leftOut, subject string
 	columns          []*column
-	// links are proposed, and doubts are written as comments.
-	links, doubts []reference
+	links            []link
+	// owned says that another table's owns link points to it.
+	owned bool
 }
 
 func (t *table) name() string { return t.Name.String() }

@@ -28,6 +28,9 @@ func warnings(ctx context.Context, catalog schema.Catalog, plan *schema.Plan, sa
 		if source == nil {
 			continue
 		}
+		if masked := slices.IndexFunc(t.Kept(), func(c schema.Column) bool { return c.Rule.Name != schema.Passthrough }); t.Impersonal && masked >= 0 {
+			found = append(found, fmt.Sprintf("%s says `personal: false`, but %s is masked; forgetting will not reach it", t.Name, t.Kept()[masked].SourceName))
+		}
 		open := slices.DeleteFunc(slices.Clone(source.Columns), func(c schema.SourceColumn) bool {
 			planned := t.Column(c.Name)
 			return planned == nil || planned.Rule.Name != schema.Passthrough && planned.Rule.Paths == schema.Paths{}

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/lethe-cdc/lethe/internal/detect"
+	"github.com/lethe-cdc/lethe/schema"
 )
 
 const preamble = `# What Lethe copies, and what it hides on the way.
@@ -26,8 +26,16 @@ const preamble = `# What Lethe copies, and what it hides on the way.
 #   {redact: 4}    Keep only the last 4 characters.
 #   ip             Keep only the network.
 #
-# "subject" marks a table of people, who can ask to be forgotten. "belongs_to"
-# says which column makes a row theirs, so that it is erased with them.
+# Each table also says what happens when someone asks to be forgotten.
+#
+#   subject: true    The rows are people.
+#   belongs_to       The row is theirs, and is erased with the one that it points to.
+#   mentions         The row is someone else's. It stays, and that column becomes NULL.
+#   owns             The row pointed to is erased too, unless another still uses it.
+#   personal: false  The table holds nobody's data.
+#
+# To keep a person's rows for the totals add "on_forget: detach", or for the law
+# "on_forget: keep" and a "reason".
 # docs/policy.md has the other rules.
 
 # Whoever knows the salt can test a guess against the codes, so it stays out of
@@ -35,7 +43,7 @@ const preamble = `# What Lethe copies, and what it hides on the way.
 # secrets, and set this variable to it wherever Lethe runs.
 salt: ${` + SaltVariable + `}
 
-# Every column needs a rule.
+# Every column needs a rule, and every table must say whose its rows are.
 strict: true
 
 tables:
@@ -94,23 +102,52 @@ func write(tables []*table) []byte {
 	return w.Bytes()
 }
 
+var meanings = map[schema.LinkKind]string{
+	schema.BelongsTo: "these rows are erased with that one",
+	schema.Mentions:  "only the link goes, since ",
+	schema.Owns:      "that row is erased too, unless another uses it",
+}
+
 func (w *writer) ownership(t *table) {
 	switch {
 	case t.subject != "":
 		w.line(2, "subject: true", "REVIEW: "+t.subject)
-	case len(t.links) == 0 && t.holds(detect.Name, detect.Email, detect.Phone, detect.Address, detect.Birth, detect.IP, detect.Card, detect.Account, detect.Document):
-		w.line(2, "", "REVIEW: this seems to hold personal data, but belongs to nobody, so forgetting will not reach it.")
+	case t.owned:
+		w.line(2, "", "These rows go with those that own them.")
+	case len(t.links) > len(t.linksOf("")) && !t.theirs() && t.seemsPersonal():
+		w.line(2, "", "REVIEW: this seems to hold personal data, but belongs to nobody, so forgetting will only cut its links.")
+	case len(t.links) > len(t.linksOf("")):
+	case t.seemsPersonal():
+		w.line(2, "personal: false", "REVIEW: this seems to hold personal data, but nothing links it to a person, so forgetting will not reach it")
+	default:
+		w.line(2, "personal: false", "REVIEW: nothing links it to a person")
 	}
-	if len(t.links) > 0 {
-		w.line(2, "belongs_to:", "")
+	for _, kind := range []schema.LinkKind{schema.BelongsTo, schema.Owns, schema.Mentions} {
+		links := t.linksOf(kind)
+		if len(links) > 0 {
+			w.line(2, string(kind)+":", "")
+		}
+		for i, l := range links {
+			comment := "REVIEW: from " + l.evidence + "; " + meanings[kind]
+			if kind == schema.Mentions {
+				comment += l.doubt
+			}
+			if l.when == nil {
+				w.line(3, l.label()+": "+quoted(l.parent.name()), comment)
+				continue
+			}
+			if i == 0 || links[i-1].columns[0] != l.columns[0] {
+				w.line(3, l.label()+":", "")
+			}
+			w.line(4, "- {table: "+quoted(l.parent.name())+", when: {"+quoted(l.when.Name)+": "+quoted(l.value)+"}}", comment)
+		}
 	}
-	for _, r := range t.links {
-		w.line(3, quoted(r.column.Name)+": "+quoted(r.parent.name()), "REVIEW: from a foreign key; these rows are erased with that one")
-	}
-	for _, r := range t.doubts {
-		w.line(2, "", "REVIEW: "+quoted(r.column.Name)+" points to "+quoted(r.parent.name())+", but the rows may not be theirs, so it is not a belongs_to.")
+	for _, l := range t.linksOf("") {
+		w.line(2, "", "REVIEW: "+l.label()+" points to "+quoted(l.parent.name())+", and cannot become NULL. Add it to belongs_to if these rows may be erased with that one.")
 	}
 }
+
+func (l link) label() string { return quoted(strings.Join(namesOf(l.columns), ", ")) }
 
 func (w *writer) column(c *column) {
 	if c.rule != json {

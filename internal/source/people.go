@@ -18,10 +18,6 @@ type People interface {
 	// that work has looked at, or looked for, cannot change unnoticed before then.
 	// The error is a fault.Problem if the source refuses a statement or the commit.
 	Edit(ctx context.Context, work func(Editor) error) error
-
-	DeleteOwned(ctx context.Context, owned []schema.Ownership, people []string) error
-	CountOwned(ctx context.Context, owned []schema.Ownership, people []string) (map[string]map[string]int64, error)
-	Parents(ctx context.Context, owned []schema.Ownership, people []string) ([]Parent, error)
 }
 
 // Finder reads rows as text.
@@ -87,8 +83,3 @@ const (
 	Cascade  OnDelete = "cascade"
 	SetNull  OnDelete = "set null"
 )
-
-// Parent is a person's row that other rows may hang from.
-type Parent struct {
-	Person, Table, Key string
-}

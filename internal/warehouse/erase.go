@@ -14,8 +14,37 @@ import (
 // kept for long, in system.mutations and on disk, so it names this table and no value.
 const doomedTable = ownPrefix + "doomed"
 
-// EraseRows deletes exactly the rows of a table that doomed lists by some of
-// their fields. Call AwaitRemoval before taking them for gone from the disk.
+// FieldNulls counts the NULLs among a row's [Blankable] columns. That tells a
+// rewritten row from the one that it replaces, whose key and version it has.
+const FieldNulls = ownPrefix + "nulls"
+
+// Blankable returns the stored columns that forgetting may make NULL in a row that stays.
+func Blankable(t *schema.Table) []schema.Column {
+	names := t.Blankable()
+	return slices.DeleteFunc(t.Kept(), func(c schema.Column) bool { return !slices.Contains(names, c.SourceName) })
+}
+
+// NewVersions returns an empty list of a table's rows, each by its key, its version and its FieldNulls.
+func NewVersions(t *schema.Table) *Block {
+	number := schema.Type{Kind: schema.UInt64}
+	return NewBlock(append(t.Pick(t.Key), schema.Column{Name: schema.FieldVersion, Stored: number}, schema.Column{Name: FieldNulls, Stored: number}))
+}
+
+// VersionOf is SQL for a row as such a list has it.
+func VersionOf(t *schema.Table) string {
+	nulls := "0"
+	for _, c := range Blankable(t) {
+		test := " + isNull("
+		if c.Stored.Array {
+			test = " + empty("
+		}
+		nulls += test + schema.Quote(c.Name) + ")"
+	}
+	return "(" + schema.QuoteList(t.Key) + ", " + schema.FieldVersion + ", toUInt64(" + nulls + "))"
+}
+
+// EraseRows deletes exactly the rows of a table that doomed lists, a block of
+// NewVersions. Call AwaitRemoval before taking them for gone from the disk.
 func (w *Warehouse) EraseRows(ctx context.Context, t *schema.Table, doomed *Block) error {
 	if err := w.dropDoomed(ctx); err != nil {
 		return err
@@ -31,8 +60,7 @@ func (w *Warehouse) EraseRows(ctx context.Context, t *schema.Table, doomed *Bloc
 	if err := w.Insert(ctx, doomedTable, doomed); err != nil {
 		return err
 	}
-	fields := schema.QuoteList(doomed.names)
-	if err := w.EraseWhere(ctx, t, "("+fields+") IN (SELECT "+fields+" FROM "+w.quote(doomedTable)+")"); err != nil {
+	if err := w.EraseWhere(ctx, t, VersionOf(t)+" IN (SELECT "+schema.QuoteList(doomed.names)+" FROM "+w.quote(doomedTable)+")"); err != nil {
 		return err
 	}
 	return w.dropDoomed(ctx)

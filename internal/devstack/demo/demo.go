@@ -109,9 +109,11 @@ func (d *demo) change(ctx context.Context) error {
 	}
 	d.say("Made %d inserts, %d updates and %d deletes.", result.Inserts, result.Updates, result.Deletes)
 	err = d.source.QueryRow(ctx, `
-		WITH customer AS (
-			INSERT INTO customers (email, phone, full_name, birth_date, country)
-			VALUES ('ivan.ivanov@example.com', '+44 7700 900123', 'Иван Иванов', '1990-04-12', 'GB') RETURNING id
+		WITH address AS (
+			INSERT INTO addresses (street, city, country) VALUES ('7 Kettle Street', 'London', 'GB') RETURNING id
+		), customer AS (
+			INSERT INTO customers (email, phone, full_name, birth_date, country, address_id)
+			SELECT 'ivan.ivanov@example.com', '+44 7700 900123', 'Иван Иванов', '1990-04-12', 'GB', id FROM address RETURNING id
 		), placed AS (
 			INSERT INTO orders (customer_id, shop_id, total, notes) SELECT id, 1, 3.40, 'Ring the top bell' FROM customer RETURNING id
 		), item AS (
@@ -126,7 +128,7 @@ func (d *demo) change(ctx context.Context) error {
 	defer cancel()
 	err = progress.Until(waitCtx, func() (bool, error) {
 		var rows uint64
-		err := d.clickHouse.QueryRow(waitCtx, `SELECT count() FROM brew.customers_current WHERE id = ?`, d.customer).Scan(&rows)
+		err := d.clickHouse.QueryRow(waitCtx, `SELECT count() FROM brew.customers_current c JOIN brew.orders_current o ON o.customer_id = c.id WHERE c.id = ?`, d.customer).Scan(&rows)
 		return rows > 0, err
 	})
 	if err != nil {
@@ -164,7 +166,34 @@ func (d *demo) compare(ctx context.Context) error {
 }
 
 func (d *demo) forget(ctx context.Context) error {
-	return d.run(ctx, "forget", strconv.FormatInt(d.customer, 10), "--yes", "--wait")
+	if err := d.revenue(ctx, "Before"); err != nil {
+		return err
+	}
+	if err := d.run(ctx, "forget", strconv.FormatInt(d.customer, 10), "--yes", "--wait"); err != nil {
+		return err
+	}
+	d.say("")
+	return d.revenue(ctx, "After")
+}
+
+// revenue prints what ClickHouse says once it has the source's total, which the erasure does not touch.
+func (d *demo) revenue(ctx context.Context, when string) error {
+	var inSource, total string
+	var orders, theirs uint64
+	if err := d.source.QueryRow(ctx, `SELECT sum(total)::text FROM orders`).Scan(&inSource); err != nil {
+		return err
+	}
+	waitCtx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	err := progress.Until(waitCtx, func() (bool, error) {
+		err := d.clickHouse.QueryRow(waitCtx, `SELECT toDecimalString(sum(total), 2), count(), countIf(customer_id = ?) FROM brew.orders_current`, d.customer).Scan(&total, &orders, &theirs)
+		return total == inSource, err
+	})
+	if err != nil {
+		return fmt.Errorf("ClickHouse has a revenue of %s, and the source of %s: %w", total, inSource, err)
+	}
+	d.say("%s: a revenue of %s from %d orders in ClickHouse, %d of them linked to customer %d.", when, total, orders, theirs, d.customer)
+	return nil
 }
 
 func (d *demo) farewell(took time.Duration) {

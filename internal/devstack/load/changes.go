@@ -37,15 +37,22 @@ func fraction(in inventor) []any { return []any{in.Float64()} }
 
 var changes = []change{
 	{
-		name: "sign up", weight: 8, rows: 1,
-		sql: `WITH c AS (
-				INSERT INTO public.customers (email, phone, full_name, birth_date, country)
-				VALUES ($1, $2, $3, $4, $5) RETURNING 1)
-			SELECT count(*), 0, 0 FROM c`,
+		name: "sign up", weight: 8, rows: 2,
+		sql: `WITH a AS (INSERT INTO public.addresses (street, city, country) VALUES ($6, $7, $5) RETURNING id),
+			c AS (
+				INSERT INTO public.customers (email, phone, full_name, birth_date, country, address_id)
+				SELECT $1, $2, $3, $4, $5, id FROM a RETURNING 1)
+			SELECT 2 * count(*), 0, 0 FROM c`,
 		args: func(in inventor) []any {
 			p := in.person()
-			return []any{p.email, p.phone, p.fullName, p.birthDate, p.country}
+			return []any{p.email, p.phone, p.fullName, p.birthDate, p.country, p.street, p.city}
 		},
+	},
+	{
+		name: "correct an address", weight: 3, rows: 1,
+		sql: `WITH a AS (UPDATE public.addresses SET street = $2 WHERE id = ` + anyID("addresses") + ` RETURNING 1)
+			SELECT 0, count(*), 0 FROM a`,
+		args: func(in inventor) []any { return []any{in.Float64(), in.street()} },
 	},
 	{
 		name: "edit a profile", weight: 10, rows: 1,
@@ -66,14 +73,17 @@ var changes = []change{
 		name: "close an account", weight: 1, rows: closeAccountRows,
 		sql: `WITH gone AS MATERIALIZED (
 				SELECT id FROM public.customers c WHERE id = ` + anyID("customers") + `
-				AND 1 + (SELECT count(*) FROM public.events WHERE customer_id = c.id)
+				AND 2 + (SELECT count(*) FROM public.events WHERE customer_id = c.id)
 					+ (SELECT count(*) FROM public.orders WHERE customer_id = c.id)
 					+ (SELECT count(*) FROM public.order_items i JOIN public.orders o ON o.id = i.order_id WHERE o.customer_id = c.id) <= $2),
 			e AS (DELETE FROM public.events WHERE customer_id = (TABLE gone) RETURNING 1),
 			o AS (DELETE FROM public.orders WHERE customer_id = (TABLE gone) RETURNING id),
 			i AS (DELETE FROM public.order_items WHERE order_id = ANY (ARRAY(TABLE o)) RETURNING 1),
-			c AS (DELETE FROM public.customers WHERE id = (TABLE gone) RETURNING 1)
-			SELECT 0, 0, (SELECT count(*) FROM i) + (SELECT count(*) FROM o) + (SELECT count(*) FROM e) + (SELECT count(*) FROM c)`,
+			c AS (DELETE FROM public.customers WHERE id = (TABLE gone) RETURNING address_id),
+			a AS (
+				DELETE FROM public.addresses a WHERE id = (TABLE c)
+				AND NOT EXISTS (SELECT FROM public.customers WHERE address_id = a.id AND id <> (TABLE gone)) RETURNING 1)
+			SELECT 0, 0, (SELECT count(*) FROM i) + (SELECT count(*) FROM o) + (SELECT count(*) FROM e) + (SELECT count(*) FROM c) + (SELECT count(*) FROM a)`,
 		args: func(in inventor) []any { return []any{in.Float64(), closeAccountRows} },
 	},
 	{

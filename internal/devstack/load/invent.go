@@ -24,11 +24,12 @@ func pick[T any](in inventor, from []T) T { return from[in.IntN(len(from))] }
 func (in inventor) percent(p int) bool { return in.IntN(100) < p }
 
 type person struct {
-	email     string
-	phone     *string
-	fullName  string
-	birthDate *time.Time
-	country   string
+	email        string
+	phone        *string
+	fullName     string
+	birthDate    *time.Time
+	country      string
+	street, city string
 }
 
 func (in inventor) person() person {
@@ -45,6 +46,7 @@ func (in inventor) person() person {
 		email:    fmt.Sprintf("%s.%s%d@%s", given.ascii, family.ascii, in.IntN(1_000_000), pick(in, emailDomains)),
 		fullName: first.written + space + second.written,
 		country:  r.country,
+		street:   in.street(), city: pick(in, r.cities),
 	}
 	if in.percent(85) {
 		p.phone = new(in.phone())
@@ -54,6 +56,8 @@ func (in inventor) person() person {
 	}
 	return p
 }
+
+func (in inventor) street() string { return fmt.Sprintf("%d %s", 1+in.IntN(900), pick(in, streets)) }
 
 // phone returns a number that Britain or North America reserves for fiction.
 func (in inventor) phone() string {

@@ -18,6 +18,7 @@ func TestHistoryDoesNotDependOnChunking(t *testing.T) {
 	first, rest := h.next(10), h.next(20)
 
 	assert.Equal(t, whole.customers, slices.Concat(first.customers, rest.customers))
+	assert.Equal(t, whole.addresses, slices.Concat(first.addresses, rest.addresses))
 	assert.Equal(t, whole.orders, slices.Concat(first.orders, rest.orders))
 	assert.Equal(t, whole.items, slices.Concat(first.items, rest.items))
 	assert.Equal(t, whole.events, slices.Concat(first.events, rest.events))

@@ -25,8 +25,8 @@ var (
 )
 
 // Seed creates the Brew tables if they are absent and fills them: 80 shops, the
-// given number of customers, and for each about 3 orders, 6 items and 4 events.
-// The same number always gives the same rows. It is one transaction, and does
+// given number of customers, and for each about an address, 3 orders, 6 items and 4
+// events. The same number always gives the same rows. It is one transaction, and does
 // nothing if there is a customer already.
 func Seed(ctx context.Context, sourceURL string, customers int) error {
 	if customers < 0 {
@@ -65,6 +65,12 @@ func seed(ctx context.Context, tx pgx.Tx, customers int) error {
 	}
 
 	h := newHistory()
+	// So do addresses and detached orders.
+	err = tx.QueryRow(ctx, `SELECT (SELECT coalesce(max(id), 0) FROM public.addresses), (SELECT coalesce(max(id), 0) FROM public.orders),
+		(SELECT coalesce(max(id), 0) FROM public.order_items)`).Scan(&h.addressID, &h.orderID, &h.itemID)
+	if err != nil {
+		return err
+	}
 	for done := 0; done == 0 || done < customers; done += seedChunk {
 		rows := h.next(min(seedChunk, customers-done))
 		if done == 0 && !hasShops {
@@ -77,13 +83,13 @@ func seed(ctx context.Context, tx pgx.Tx, customers int) error {
 			return err
 		}
 	}
-	for _, table := range []string{"public.shops", "public.customers", "public.orders", "public.order_items"} {
+	for _, table := range []string{"public.shops", "public.addresses", "public.customers", "public.orders", "public.order_items"} {
 		// COPY gave explicit ids, which the sequences must not hand out again.
 		if _, err := tx.Exec(ctx, "SELECT setval(pg_get_serial_sequence($1, 'id'), max(id)) FROM "+table, table); err != nil {
 			return fmt.Errorf("advance the ids of %s: %w", table, err)
 		}
 	}
-	_, err = tx.Exec(ctx, "ANALYZE public.shops, public.customers, public.orders, public.order_items, public.events")
+	_, err = tx.Exec(ctx, "ANALYZE public.shops, public.addresses, public.customers, public.orders, public.order_items, public.events")
 	return err
 }
 
@@ -97,7 +103,7 @@ func hasRows(ctx context.Context, tx pgx.Tx, table string) (found bool, err erro
 }
 
 // chunk holds rows in the column order of [chunk.copyTo].
-type chunk struct{ shops, customers, orders, items, events [][]any }
+type chunk struct{ shops, addresses, customers, orders, items, events [][]any }
 
 func (c chunk) copyTo(ctx context.Context, tx pgx.Tx) error {
 	for _, t := range []struct {
@@ -106,7 +112,8 @@ func (c chunk) copyTo(ctx context.Context, tx pgx.Tx) error {
 		rows    [][]any
 	}{
 		{"shops", []string{"id", "name", "city", "country", "opened_on"}, c.shops},
-		{"customers", []string{"id", "email", "phone", "full_name", "birth_date", "country", "created_at"}, c.customers},
+		{"addresses", []string{"id", "street", "city", "country"}, c.addresses},
+		{"customers", []string{"id", "email", "phone", "full_name", "birth_date", "country", "created_at", "address_id"}, c.customers},
 		{"orders", []string{"id", "customer_id", "shop_id", "status", "total", "notes", "created_at"}, c.orders},
 		{"order_items", []string{"id", "order_id", "product_id", "product", "quantity", "unit_price"}, c.items},
 		{"events", []string{"id", "customer_id", "kind", "ip", "occurred_at"}, c.events},
@@ -141,17 +148,25 @@ func (in inventor) shopIn(country string) int64 {
 // history invents customers and all that they did, numbering rows from 1.
 type history struct {
 	inventor
-	customerID, orderID, itemID int64
+	addressID, customerID, orderID, itemID int64
+	// homes holds the latest address in each country.
+	homes map[string]int64
 }
 
-func newHistory() *history { return &history{inventor: newInventor(seedLock, 0)} }
+func newHistory() *history {
+	return &history{inventor: newInventor(seedLock, 0), homes: map[string]int64{}}
+}
 
 func (h *history) next(customers int) chunk {
 	var c chunk
 	for range customers {
 		h.customerID++
 		p, joined := h.person(), h.between(historyStart, historyEnd)
-		c.customers = append(c.customers, []any{h.customerID, p.email, p.phone, p.fullName, p.birthDate, p.country, joined})
+		if h.homes[p.country] == 0 || h.percent(85) {
+			h.addressID++
+			h.homes[p.country], c.addresses = h.addressID, append(c.addresses, []any{h.addressID, p.street, p.city, p.country})
+		}
+		c.customers = append(c.customers, []any{h.customerID, p.email, p.phone, p.fullName, p.birthDate, p.country, joined, h.homes[p.country]})
 		for range 1 + h.IntN(5) {
 			h.orderID++
 			items, cents := h.basket(1 + h.IntN(3))

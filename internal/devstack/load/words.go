@@ -125,3 +125,5 @@ var menu = []product{
 	{"Caffè latte", 390}, {"Cold brew", 420}, {"Matcha latte", 450}, {"Masala chai", 370},
 	{"Croissant", 275}, {"Cinnamon bun", 325}, {"Pastel de nata", 215}, {"House beans, 250 g", 1195},
 }
+
+var streets = []string{"Arabica Row", "Crema Lane", "Kettle Street", "Mocha Mews", "Ristretto Road", "Robusta Way"}

@@ -1,0 +1,69 @@
+package anonymizer
+
+import (
+	"slices"
+
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// resolveFate checks and adds what forgetting and exporting do with a table. Its links must be resolved.
+func (r *resolver) resolveFate(t *tablePolicy, table *schema.Table) {
+	if fate := schema.Fate(t.onForget.text); fate != schema.Erase {
+		table.OnForget = fate
+	}
+	table.Reason, table.Impersonal, table.NoExport = t.reason.text, !t.personal, !t.export
+	for _, f := range t.fields {
+		if c := table.Column(f.column.text); c != nil {
+			c.NoExport = !f.export
+		}
+	}
+
+	switch fate := table.Fate(); {
+	case t.subject && fate != schema.Erase:
+		r.add(t.onForget.line, "remove it", "%s is a table of people, whose own rows can only be erased", table.Name)
+	case fate == schema.Keep && t.reason.text == "":
+		r.add(t.onForget.line, "add one such as `reason: Tax law keeps invoices for ten years`; receipts will quote it", "%s is kept with no reason", table.Name)
+	case fate != schema.Keep && t.reason.text != "":
+		r.add(t.reason.line, "add `on_forget: keep`, or remove it", "%s has a reason, and is not kept", table.Name)
+	}
+
+	blankable := table.Blankable()
+	for _, link := range table.Links {
+		cut := table.Fate() == schema.Detach || table.Fate() == schema.Erase && link.Kind == schema.Mentions
+		if cut && !table.Cuttable(link) {
+			r.add(t.lineOf(link), "let belongs_to erase these rows, or keep them with `on_forget: keep`",
+				"%s.%s cannot become NULL, since it is part of the key or of another link", table.Name, link.Columns[len(link.Columns)-1])
+		}
+	}
+	for _, name := range blankable {
+		if c := table.Column(name); !c.Dropped() {
+			c.Stored.Nullable = true
+		}
+	}
+}
+
+// lineOf returns the line of the policy that a link is on.
+func (t *tablePolicy) lineOf(link schema.Link) int {
+	for _, l := range t.links {
+		if l.kind == link.Kind && l.tableName() == link.Table {
+			return l.columns.line
+		}
+	}
+	return t.name.line
+}
+
+// checkPlace checks that a table has a place in forgetting that fits what the policy says of it.
+// held names the tables whose rows can be someone's.
+func (r *resolver) checkPlace(t *tablePolicy, table *schema.Table, held []string) {
+	holds := slices.Contains(held, table.Name)
+	linked := holds || len(table.Links) > 0
+	switch {
+	case table.Impersonal && linked:
+		r.add(t.name.line, "remove one or the other", "%s says `personal: false`, yet it is a table of people or is linked to one", table.Name)
+	case t.onForget.text != "" && !holds && (table.Fate() != schema.Keep || !linked):
+		r.add(t.onForget.line, "add a belongs_to, or remove it", "on_forget is for rows that are someone's, and those of %s are nobody's", table.Name)
+	case r.policy.strict && !linked && !table.Impersonal:
+		r.add(t.name.line, "add `subject: true` if its rows are people, a belongs_to if they are someone's, or else `personal: false`",
+			"%s does not say whose its rows are, and the policy is strict", table.Name)
+	}
+}

@@ -1,0 +1,185 @@
+package anonymizer
+
+import (
+	"slices"
+
+	"github.com/lethe-cdc/lethe/internal/denylist"
+	"github.com/lethe-cdc/lethe/internal/record"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// A path is one table's [schema.Ownership], with its links compiled.
+type path struct {
+	schema.Ownership
+	direct, chained, mentions, severed, owns []link
+}
+
+// A link is a [schema.Link] with the indexes of its columns.
+type link struct {
+	table              string
+	scheme             denylist.Scheme
+	columns, severable []int
+	when               []condition
+}
+
+type condition struct {
+	column int
+	value  string
+}
+
+// A use is an owns link, and a subject table on whose list the rows that it points to may be.
+type use struct {
+	subject string
+	link
+}
+
+func (m *masker) compile(plan *schema.Plan, links []schema.Link) (compiled []link) {
+	for _, l := range links {
+		c := link{table: l.Table, scheme: denylist.SchemeOf(plan, plan.Table(l.Table)), columns: m.indexes(l.Columns), severable: m.indexes(m.table.Severable(l))}
+		for _, when := range l.When {
+			c.when = append(c.when, condition{m.fields.Index([]byte(when.Column)), when.Value})
+		}
+		compiled = append(compiled, c)
+	}
+	return compiled
+}
+
+func (m *masker) itself() link {
+	return link{table: m.table.Name, scheme: m.scheme, columns: m.key[:len(m.table.Key)]}
+}
+
+// applies reports whether a link of r points anywhere.
+func (m *masker) applies(l link, r *row) bool {
+	if !r.present || slices.ContainsFunc(l.columns, func(i int) bool { return record.Null(r.values[i]) }) {
+		return false
+	}
+	for _, c := range l.when {
+		if record.Null(r.values[c.column]) {
+			return false
+		}
+		if text, ok := m.text(m.columns[c.column].Source, r.values[c.column]); !ok || string(text) != c.value {
+			return false
+		}
+	}
+	return true
+}
+
+// deciding returns the links that say whose r is, or none if it points to nobody.
+func (m *masker) deciding(p *path, r *row) []link {
+	for _, links := range [2][]link{p.direct, p.chained} {
+		if slices.ContainsFunc(links, func(l link) bool { return m.applies(l, r) }) {
+			return links
+		}
+	}
+	return nil
+}
+
+// forgotten returns the listed row that makes r a forgotten person's. A row
+// that points to nobody is so only if it is listed itself, as a person is.
+func (m *masker) forgotten(p *path, r *row) (via denylist.Token, ok bool) {
+	links := m.deciding(p, r)
+	if links == nil && p.Holds() {
+		return m.listed(p.Subject, m.itself(), r)
+	}
+	for _, l := range links {
+		if via, ok = m.listed(p.Subject, l, r); ok {
+			break
+		}
+	}
+	return via, ok
+}
+
+// screen does to an event what forgetting asks. It makes NULL what a row that stays
+// must lose. It reports whether r, the event's row, is one to be erased, and if so
+// whether it was someone else's before the event.
+func (m *masker) screen(r *row, at position) (hidden, taken bool) {
+	if m.guard == nil || m.guard.list.Len() == 0 {
+		return false, false
+	}
+	e, fate := &m.event, m.table.Fate()
+	m.blanks = [2][]int{m.blanks[0][:0], m.blanks[1][:0]}
+	theirs, wasTheirs := false, false
+	for i := range m.paths {
+		is, was := m.follow(&m.paths[i], r, at)
+		theirs, wasTheirs = theirs || is, wasTheirs || was
+	}
+	if e.op != 'd' && (!theirs || fate == schema.Keep) {
+		for _, u := range m.uses {
+			if m.release(u.subject, u.link, r) {
+				m.guard.moved[u.table] = true
+			}
+		}
+	}
+	// Nothing is made NULL until every link has been read.
+	for n, row := range [2]*row{&e.before, &e.after} {
+		for _, i := range m.blanks[n] {
+			if row.values[i] != nil {
+				row.values[i] = jsonNull
+			}
+		}
+	}
+	hidden = theirs && fate == schema.Erase
+	return hidden, hidden && !wasTheirs
+}
+
+// follow reports whether r is, and was, a forgotten person's along one path, and keeps the list up to date with that.
+func (m *masker) follow(p *path, r *row, at position) (is, was bool) {
+	e := &m.event
+	via, is := m.forgotten(p, r)
+	former, was := via, is
+	relinked := e.op == 'u' && e.before.present && m.changed(m.markerFields)
+	if relinked {
+		former, was = m.forgotten(p, &e.before)
+	} else if !is && (p.Self() || p.Owned) && at.oldKey != nil {
+		former, was = m.forgotten(p, m.decodeOldKey(at.oldKey))
+	}
+	if e.op == 'u' || e.op == 'd' {
+		m.blanks[0] = m.appendBlanks(m.blanks[0], p, &e.before, was)
+	}
+
+	switch {
+	case is && p.Parent && !p.Self():
+		m.remember(p, r, via)
+	case is:
+	case was && m.deciding(p, r) == nil:
+		// Neither a link set to NULL nor a new key makes the row anyone else's.
+		is, via = true, former
+		m.remember(p, r, via)
+	case e.op == 'd' || p.Self() || !p.Parent && !was:
+	case m.release(p.Subject, m.itself(), r) || was:
+		// Rows of its own table may have lost their mention of it.
+		m.guard.moved[m.table.Name] = m.guard.moved[m.table.Name] || len(p.mentions) > 0
+	}
+	if is && (e.op == 'c' || e.op == 'r' || relinked) {
+		m.claim(p, r, via)
+	}
+	if e.op != 'd' {
+		m.blanks[1] = m.appendBlanks(m.blanks[1], p, r, is)
+	}
+	return is, was
+}
+
+// appendBlanks appends the columns of r that must be NULL, given whether it is a forgotten person's.
+func (m *masker) appendBlanks(columns []int, p *path, r *row, theirs bool) []int {
+	if m.table.Fate() == schema.Keep {
+		return columns
+	}
+	cutListed := func(links []link) {
+		for _, l := range links {
+			if _, listed := m.listed(p.Subject, l, r); listed {
+				columns = append(columns, l.severable...)
+			}
+		}
+	}
+	cutListed(p.mentions)
+	if !theirs || m.table.Fate() != schema.Detach {
+		return columns
+	}
+	cutListed(p.direct)
+	for _, l := range p.severed {
+		if m.applies(l, r) {
+			columns = append(columns, l.severable...)
+		}
+	}
+	return append(columns, m.personal...)
+}

@@ -1,0 +1,150 @@
+package forget
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/lethe-cdc/lethe/internal/reach"
+	"github.com/lethe-cdc/lethe/internal/record"
+	"github.com/lethe-cdc/lethe/internal/rowkey"
+	"github.com/lethe-cdc/lethe/internal/warehouse"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// A rowReader reads a table's clean records, from a topic or from ClickHouse, for a judge.
+type rowReader struct {
+	table *schema.Table
+	// fields are the table's LinkFields, the version, the delete flag, and the other blankable columns.
+	fields    []string
+	links     int
+	blankable []blankable
+	reader    *record.Reader
+	scratch   []byte
+	// raw holds the JSON of the last record's fields, until the next is read.
+	raw [][]byte
+}
+
+type blankable struct {
+	at            int
+	array, masked bool
+}
+
+func newRowReader(t *schema.Table) *rowReader {
+	links := t.LinkFields()
+	r := &rowReader{table: t, links: len(links), fields: slices.Concat(links, []string{schema.FieldVersion, schema.FieldDeleted})}
+	for _, c := range warehouse.Blankable(t) {
+		if !slices.Contains(r.fields, c.Name) {
+			r.fields = append(r.fields, c.Name)
+		}
+		r.blankable = append(r.blankable, blankable{slices.Index(r.fields, c.Name), c.Stored.Array, slices.Contains(t.Masked(), c.SourceName)})
+	}
+	r.reader = record.NewReader(r.fields)
+	return r
+}
+
+// A version is a row as one record has it.
+type version struct {
+	reach.Row
+	number uint64
+	// nulls tells a rewritten record from the one that it replaces, whose number it has.
+	nulls int
+}
+
+func (r *rowReader) read(value []byte) (v version, err error) {
+	r.raw, err = r.reader.Read(value)
+	if err != nil || slices.ContainsFunc(r.raw[:len(r.table.Key)], record.Null) || slices.ContainsFunc(r.raw[r.links:r.links+2], record.Null) {
+		return v, record.ErrMalformed
+	}
+	v.number, _ = strconv.ParseUint(string(r.raw[r.links]), 10, 64) // The sink has quarantined a record with no version.
+	v.Deleted, v.Texts = r.raw[r.links+1][0] == '1', make([]*string, r.links)
+	for i, raw := range r.raw[:r.links] {
+		if !record.Null(raw) {
+			v.Texts[i] = new(string(record.Text(&r.scratch, raw)))
+		}
+	}
+	for _, c := range r.blankable {
+		// ClickHouse stores a NULL array as an empty one.
+		if raw := r.raw[c.at]; record.Null(raw) || c.array && string(raw) == "[]" {
+			v.nulls++
+		} else if c.masked {
+			v.Unblanked = true
+		}
+	}
+	return v, nil
+}
+
+// hiddenToo shows the rows that a lightweight DELETE has hidden and left on disk.
+const hiddenToo = "SETTINGS apply_deleted_mask = 0"
+
+// copies is ClickHouse as a [reach.Store], with every version and delete marker. A
+// row's handle is its record for a block of [warehouse.NewVersions].
+type copies struct{ *Service }
+
+func (c copies) Rows(ctx context.Context, t *schema.Table, probes []reach.Probe) (map[string][]reach.Row, error) {
+	reader, key := newRowReader(t), schema.QuoteList(t.Key)
+	q := warehouse.Query{Table: t, Fields: reader.fields, Sets: map[string]*warehouse.Block{}, Tail: hiddenToo}
+	var conditions []string
+	for i, p := range probes {
+		set := fmt.Sprint("_lethe_keys", i)
+		q.Sets[set] = keySet(p.Target, p.Keys)
+		conditions = append(conditions, "("+schema.QuoteList(p.Columns)+") IN "+set)
+	}
+	if q.Where = strings.Join(conditions, " OR "); len(probes) > 1 || !slices.Equal(probes[0].Columns, t.Key) {
+		q.Where = "(" + key + ") IN (SELECT " + key + " FROM " + schema.Quote(c.plan.Pipeline, t.Target) + " WHERE " + q.Where + ")"
+	}
+	histories := map[string][]version{}
+	err := c.Warehouse.Select(ctx, q, func(value []byte) error {
+		v, err := reader.read(value)
+		if err == nil {
+			id := record.Object(t.Key, reader.raw)
+			v.Handle = fmt.Sprintf(`%s,%q:%d,%q:%d}`, id[:len(id)-1], schema.FieldVersion, v.number, warehouse.FieldNulls, v.nulls)
+			histories[string(id)] = append(histories[string(id)], v)
+		}
+		return err
+	})
+	rows := make(map[string][]reach.Row, len(histories))
+	for id, versions := range histories {
+		slices.SortFunc(versions, func(a, b version) int { return cmp.Or(cmp.Compare(b.number, a.number), b.nulls-a.nulls) })
+		// A replay leaves the same version twice until the parts merge.
+		for _, v := range slices.CompactFunc(versions, func(a, b version) bool { return a.Handle == b.Handle }) {
+			rows[id] = append(rows[id], v.Row)
+		}
+	}
+	return rows, err
+}
+
+// keySet returns some of a table's masked keys, for the right of an IN.
+func keySet(t *schema.Table, keys []string) *warehouse.Block {
+	set, values := warehouse.NewBlock(t.Pick(t.Key)), make([][]byte, len(t.Key))
+	for _, key := range keys {
+		for i, text := range rowkey.Split(key, len(t.Key)) {
+			values[i] = record.AppendString(values[i][:0], []byte(text))
+		}
+		_ = set.Append(record.Object(t.Key, values), nil) // A key that does not fit the type can match nothing.
+	}
+	return set
+}
+
+// versionsOf returns the block that lists the rows.
+func versionsOf(t *schema.Table, rows []reach.Row) (*warehouse.Block, error) {
+	block := warehouse.NewVersions(t)
+	for _, r := range rows {
+		if err := block.Append([]byte(r.Handle), nil); err != nil {
+			return nil, fmt.Errorf("list a row of %s: %w", t.Name, err)
+		}
+	}
+	return block, nil
+}
+
+// selectVersions returns the query for every field of some rows that [copies] gave.
+func selectVersions(t *schema.Table, rows []reach.Row) (warehouse.Query, error) {
+	block, err := versionsOf(t, rows)
+	return warehouse.Query{
+		Table: t, Fields: schema.ColumnNames(t.Fields()), Where: warehouse.VersionOf(t) + " IN _lethe_versions",
+		Sets: map[string]*warehouse.Block{"_lethe_versions": block},
+	}, err
+}

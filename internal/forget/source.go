@@ -1,0 +1,142 @@
+package forget
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"strings"
+
+	"github.com/lethe-cdc/lethe/anonymizer"
+	"github.com/lethe-cdc/lethe/internal/denylist"
+	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/ledger"
+	"github.com/lethe-cdc/lethe/internal/reach"
+	"github.com/lethe-cdc/lethe/internal/source"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// source returns the source as a store, with its catalog as it was when that was first asked for.
+func (s *Service) source(ctx context.Context) (*reach.Source, error) {
+	if s.opened != nil {
+		return s.opened, nil
+	}
+	opened, err := reach.OpenSource(ctx, s.plan, s.Source)
+	if err != nil {
+		return nil, err
+	}
+	opened.Mask = func(rule schema.Rule, text string) string {
+		masked, _, _ := anonymizer.MaskText(rule, s.salts[s.plan.Salt], text) // A key's rule always gives one.
+		return masked
+	}
+	opened.Forgotten = func(ctx context.Context, subject string, t *schema.Table, keys []string) ([]string, error) {
+		listed, err := s.listed(ctx, subject, t.Name, keys)
+		return slices.Collect(maps.Keys(listed)), err
+	}
+	s.opened = opened
+	return opened, nil
+}
+
+// listed returns the people that the denylist has for each of a table's keys in the source, under any scheme.
+func (s *Service) listed(ctx context.Context, subject, table string, keys []string) (map[string][]denylist.Token, error) {
+	schemes, err := s.Ledger.Schemes(ctx, table)
+	if err != nil {
+		return nil, err
+	}
+	keyOf := map[denylist.Token]string{}
+	for _, scheme := range schemes {
+		for _, key := range keys {
+			keyOf[s.hasher.Token(subject, table, s.mask(scheme, key))] = key
+		}
+	}
+	found, err := s.Ledger.Forgotten(ctx, slices.Collect(maps.Keys(keyOf)))
+	listed := map[string][]denylist.Token{}
+	for token, people := range found {
+		listed[keyOf[token]] = reach.Union(listed[keyOf[token]], people)
+	}
+	return listed, err
+}
+
+// listSourceRows puts the people's rows that the source has on the denylist. One that
+// never reached ClickHouse, having been quarantined, may have children that did.
+func (s *Service) listSourceRows(ctx context.Context, requests []ledger.Request) error {
+	var entries []ledger.Entry
+	for subject, people := range peopleByTable(requests) {
+		held, err := s.findInSource(ctx, subject, people)
+		if err != nil {
+			return err
+		}
+		entries = append(entries, s.entries(subject, held.Learned, false)...)
+	}
+	return s.Ledger.Deny(ctx, entries)
+}
+
+// CheckDeletion returns the reasons why people of one table could not be deleted in the
+// source together, as a [fault.List]. It changes nothing.
+func (s *Service) CheckDeletion(ctx context.Context, table string, people []ledger.Person) error {
+	store, err := s.source(ctx)
+	if err == nil {
+		_, err = store.PlanDeletion(ctx, s.searchSource(store, table, people))
+	}
+	return err
+}
+
+// DeleteInSource deletes the source's rows for the requests that ask for that.
+// Their delete events carry the old rows, so this precedes the purge of Kafka.
+func (s *Service) DeleteInSource(ctx context.Context) error {
+	requests, err := s.Ledger.RequestsAt(ctx, ledger.Erasing)
+	if err != nil {
+		return err
+	}
+	// Afterwards, nothing may be left to say that a detached row owned another.
+	if err := s.listSourceRows(ctx, slices.DeleteFunc(slices.Clone(requests), func(r ledger.Request) bool { return !r.DeleteSource })); err != nil {
+		return err
+	}
+	return s.deleteInSource(ctx, requests)
+}
+
+// deleteInSource takes the requests in one transaction. If the source refuses that, each gets
+// its own, so that one holds up no other. Such a request's copies are erased all the same.
+func (s *Service) deleteInSource(ctx context.Context, requests []ledger.Request) error {
+	requests = slices.DeleteFunc(requests, func(r ledger.Request) bool { return !r.DeleteSource })
+	if len(requests) == 0 {
+		return nil
+	}
+	together := s.deletePeople(ctx, requests)
+	for i := range requests {
+		r, err := &requests[i], together
+		if fault.Permanent(err) && len(requests) > 1 {
+			err = s.deletePeople(ctx, requests[i:i+1])
+		}
+		switch {
+		case fault.Permanent(err):
+			r.Refusal = strings.ReplaceAll(err.Error(), "\n", "; ") + "; the request then goes on by itself"
+		case err != nil:
+			return err
+		default:
+			r.Stage, r.Refusal = ledger.Erasing, ""
+		}
+	}
+	return s.Ledger.Update(ctx, requests, nil)
+}
+
+func (s *Service) deletePeople(ctx context.Context, requests []ledger.Request) error {
+	opened, err := s.source(ctx)
+	if err != nil {
+		return err
+	}
+	return s.Source.Edit(ctx, func(tx source.Editor) error {
+		store := *opened
+		store.Finder = tx
+		for table, people := range peopleByTable(requests) {
+			deletion, err := store.PlanDeletion(ctx, s.searchSource(&store, table, people))
+			if err == nil {
+				err = deletion.Run(ctx, tx)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}

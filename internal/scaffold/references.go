@@ -1,0 +1,136 @@
+package scaffold
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/jinzhu/inflection"
+
+	"github.com/lethe-cdc/lethe/internal/detect"
+	"github.com/lethe-cdc/lethe/internal/source"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// A reference says that some columns of a table point to some of another's. Both are copied.
+type reference struct {
+	table, parent *table
+	// columns and to are in the order of the parent's key, if that is what they point to.
+	columns, to []*column
+	// when and value limit it to some rows, if it is polymorphic.
+	when  *column
+	value string
+	// evidence is what speaks for it, and doubt why it may not mean "belongs to".
+	evidence, doubt string
+}
+
+// linkable reports whether a link of the policy could follow it.
+func (r reference) linkable() bool {
+	if !r.parent.identifiable() || !slices.Equal(namesOf(r.to), r.parent.Key) {
+		return false
+	}
+	for i, c := range r.columns {
+		if from, to := c.Type, r.to[i].Type; from.Array || from.Kind != to.Kind && (!from.Kind.Integer() || !to.Kind.Integer()) {
+			return false
+		}
+	}
+	return true
+}
+
+func namesOf(columns []*column) []string {
+	names := make([]string, len(columns))
+	for i, c := range columns {
+		names[i] = c.Name
+	}
+	return names
+}
+
+func usable(c *column) bool {
+	return c != nil && schema.StoredName(c.Name) == c.Name && uncarried(c.SourceColumn) == "" && !strings.Contains(c.Name, ",")
+}
+
+// findReferences returns the foreign keys between the tables, then what the names of other columns suggest.
+func findReferences(tables []*table, foreignKeys []source.ForeignKey) (references []reference) {
+	byName := map[schema.TableName]*table{}
+	for _, t := range tables {
+		byName[t.Name] = t
+	}
+	declared := map[*column]bool{}
+	for _, k := range foreignKeys {
+		r := reference{table: byName[k.Table], parent: byName[k.Parent], evidence: "a foreign key"}
+		if r.table == nil {
+			continue
+		}
+		for _, name := range k.Columns {
+			declared[r.table.column(name)] = true
+		}
+		if r.parent == nil {
+			continue
+		}
+		for _, name := range slices.SortedStableFunc(slices.Values(k.ParentColumns), func(a, b string) int {
+			return slices.Index(r.parent.Key, a) - slices.Index(r.parent.Key, b)
+		}) {
+			r.columns, r.to = append(r.columns, r.table.column(k.Columns[slices.Index(k.ParentColumns, name)])), append(r.to, r.parent.column(name))
+		}
+		if k.OnDelete == source.SetNull {
+			r.evidence, r.doubt = "a foreign key with ON DELETE SET NULL", "the source lets the row outlive that one"
+		}
+		if !slices.ContainsFunc(slices.Concat(r.columns, r.to), func(c *column) bool { return !usable(c) }) {
+			references = append(references, r)
+		}
+	}
+	for _, t := range tables {
+		for _, c := range t.columns {
+			if stem, ok := strings.CutSuffix(snakeCase(c.Name), "_id"); ok && usable(c) && !declared[c] && !slices.Equal(t.Key, []string{c.Name}) {
+				references = append(references, slices.DeleteFunc(guess(tables, t, c, stem), func(r reference) bool { return !r.linkable() })...)
+			}
+		}
+	}
+	return references
+}
+
+// guess returns what a column that is named STEM_id, and has no foreign key, may point to.
+func guess(tables []*table, t *table, c *column, stem string) (guesses []reference) {
+	to := func(parent *table, doubt string) reference {
+		return reference{table: t, parent: parent, columns: []*column{c}, to: []*column{parent.column(parent.Key[0])}, evidence: "the column's name", doubt: doubt}
+	}
+	kind := slices.IndexFunc(t.columns, func(other *column) bool { return snakeCase(other.Name) == stem+"_type" })
+	var best *table
+	for _, parent := range tables {
+		one := parent.singular()
+		switch {
+		case parent.Name.Schema != t.Name.Schema:
+		case kind >= 0:
+			// The spellings come from the table's name. The sample only says which one is used.
+			for _, spelling := range slices.Compact([]string{camelCase(one), one, parent.Name.Table}) {
+				if when := t.columns[kind]; usable(when) && when.Type.Kind == schema.Text && !when.Type.Array && slices.Contains(when.sampled, spelling) {
+					r := to(parent, "only a name and a sample speak for it")
+					r.when, r.value, r.evidence = when, spelling, "the names of two columns"
+					guesses = append(guesses, r)
+				}
+			}
+		case strings.HasSuffix("_"+stem, "_"+one) && (best == nil || len(one) > len(best.singular())):
+			best = parent
+		}
+	}
+	switch {
+	case best != nil && best.singular() == stem:
+		return []reference{to(best, "")}
+	case best != nil:
+		return []reference{to(best, "only its name speaks for it")}
+	case kind < 0 && slices.Contains([]string{"parent", "reply_to", "in_reply_to"}, stem):
+		return []reference{to(t, "")}
+	}
+	return guesses
+}
+
+func (t *table) singular() string { return inflection.Singular(snakeCase(t.Name.Table)) }
+
+// snakeCase makes customerId and CustomerID into customer_id.
+func snakeCase(name string) string { return strings.ReplaceAll(detect.Words(name), " ", "_") }
+
+func camelCase(snake string) (camel string) {
+	for word := range strings.SplitSeq(snake, "_") {
+		camel += strings.ToUpper(word[:min(1, len(word))]) + word[min(1, len(word)):]
+	}
+	return camel
+}

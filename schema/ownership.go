@@ -1,0 +1,145 @@
+package schema
+
+import "slices"
+
+// Ownership says how the rows of one table are the people's of one subject table, or name them.
+//
+// A row is a person's if a direct link names them. Only a row to which no direct
+// link applies follows its chained links, so that one customer's payment for
+// another's order stays the payer's.
+type Ownership struct {
+	// Subject is the table of people.
+	Subject string
+	Table   *Table
+	// Direct and Chained are belongs_to links: to the subject table, and to a table that leads there.
+	Direct, Chained []Link
+	// Mentions are the links that are cut because the row that they point to is erased.
+	Mentions []Link
+	// Owned says that a row can be a person's because one of theirs owns it.
+	Owned bool
+	// Parent says that a person's rows must be known by key, since they are owned or others point to them.
+	Parent bool
+}
+
+// Self reports whether the table is the subject table itself.
+func (o Ownership) Self() bool { return o.Table.Name == o.Subject }
+
+// Links returns the direct links, then the chained ones.
+func (o Ownership) Links() []Link { return slices.Concat(o.Direct, o.Chained) }
+
+// Holds reports whether a row can be a person's, and not only mention one.
+func (o Ownership) Holds() bool { return o.Self() || o.Owned || len(o.Links()) > 0 }
+
+// Subjects returns the names of the tables of people.
+func (p *Plan) Subjects() []string {
+	return slices.DeleteFunc(p.Names(), func(name string) bool { return !p.Table(name).Subject })
+}
+
+// Owned returns a table, then those whose rows can be things of its rows, each after
+// those that it belongs to, and then those that only mention any of them.
+func (p *Plan) Owned(subject string) []Ownership {
+	if p.Table(subject) == nil {
+		return nil
+	}
+	family, owned, pointedTo := []string{subject}, map[string]bool{}, map[string]bool{}
+	for i := 0; i < len(family); i++ {
+		for _, t := range p.Tables {
+			if slices.ContainsFunc(t.LinksOf(BelongsTo), func(l Link) bool { return l.Table == family[i] }) {
+				family = joined(family, []string{t.Name})
+			}
+		}
+		for _, link := range p.Table(family[i]).LinksOf(Owns) {
+			family, owned[link.Table] = joined(family, []string{link.Table}), true
+		}
+	}
+
+	var depth func(name string) int
+	depth = func(name string) (deepest int) {
+		for _, link := range p.Table(name).LinksOf(BelongsTo) {
+			deepest = max(deepest, 1+depth(link.Table))
+		}
+		return deepest
+	}
+	slices.SortStableFunc(family[1:], func(a, b string) int { return depth(a) - depth(b) })
+
+	var all []Ownership
+	for _, name := range joined(family, p.Names()) {
+		o := Ownership{Subject: subject, Table: p.Table(name), Owned: owned[name]}
+		for _, link := range o.Table.Links {
+			switch {
+			case !slices.Contains(family, link.Table):
+				continue
+			case link.Kind == Mentions && p.Table(link.Table).Fate() == Erase:
+				o.Mentions = append(o.Mentions, link)
+			case link.Kind != BelongsTo || o.Self():
+				continue
+			case link.Table == subject:
+				o.Direct = append(o.Direct, link)
+			default:
+				o.Chained = append(o.Chained, link)
+			}
+			pointedTo[link.Table] = true
+		}
+		if o.Holds() || len(o.Mentions) > 0 {
+			all = append(all, o)
+		}
+	}
+	for i, o := range all {
+		all[i].Parent = o.Owned || pointedTo[o.Table.Name]
+	}
+	return all
+}
+
+// Ownerships returns a table's part in Owned, for each subject table that it has one in.
+func (p *Plan) Ownerships(table string) (all []Ownership) {
+	for _, subject := range p.Subjects() {
+		all = append(all, slices.DeleteFunc(p.Owned(subject), func(o Ownership) bool { return o.Table.Name != table })...)
+	}
+	return all
+}
+
+// Family returns the names of Owned(table).
+func (p *Plan) Family(table string) []string {
+	var names []string
+	for _, o := range p.Owned(table) {
+		names = append(names, o.Table.Name)
+	}
+	return names
+}
+
+// Severed returns the links that detaching a person's row cuts wherever they point:
+// what it owns, and the chained ones, which would otherwise make it someone else's.
+//
+// If that leaves it unknown whose the row was among other people, their chained links
+// are cut too. So the result does not depend on who is forgotten first.
+func (p *Plan) Severed(o Ownership) []Link {
+	t := o.Table
+	severed := slices.Concat(o.Chained, t.LinksOf(Owns))
+	lost := func(l Link) bool {
+		return slices.ContainsFunc(severed, l.Equal) || slices.ContainsFunc(l.Columns, func(c string) bool { return slices.Contains(t.Masked(), c) })
+	}
+	others := p.Ownerships(t.Name)
+	for range others {
+		for _, other := range others {
+			for _, link := range other.Chained {
+				if slices.ContainsFunc(other.Links(), lost) && !slices.ContainsFunc(severed, link.Equal) {
+					severed = append(severed, link)
+				}
+			}
+		}
+	}
+	return severed
+}
+
+// Keyholder returns the link to the person whose key encrypts a table's values. For a
+// table of people it leads from the key to itself. It reports false unless there is exactly one.
+func (p *Plan) Keyholder(t *Table) (Link, bool) {
+	if t.Subject {
+		return Link{Kind: BelongsTo, Columns: t.Key, Table: t.Name}, true
+	}
+	direct := slices.DeleteFunc(t.LinksOf(BelongsTo), func(l Link) bool { return !p.Table(l.Table).Subject })
+	if len(direct) != 1 {
+		return Link{}, false
+	}
+	return direct[0], true
+}

@@ -1,0 +1,161 @@
+package tests
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/lethe-cdc/lethe/anonymizer"
+	"github.com/lethe-cdc/lethe/internal/denylist"
+	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/postgres"
+	"github.com/lethe-cdc/lethe/internal/reach"
+	"github.com/lethe-cdc/lethe/internal/rowkey"
+	"github.com/lethe-cdc/lethe/internal/source"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+const worldSalt = "salt: world-salt\ntables:\n"
+
+// TestRandomSchemasLoseInTheSourceWhatTheModelSays needs no pipeline, and so can try many.
+func TestRandomSchemasLoseInTheSourceWhatTheModelSays(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "SELECT", "")
+	from, err := postgres.Open(r.env["LETHE_SOURCE_URL"], "model")
+	require.NoError(t, err)
+	defer from.Close()
+
+	seen := map[string]int{}
+	for seed := range uint64(150) {
+		w := newWorld(seed)
+		r.sql(w.ddl())
+		policy, err := anonymizer.ParsePolicy(w.name, []byte(worldSalt+w.policy()), nil)
+		require.NoError(t, err)
+		catalog, err := from.Catalog(background)
+		require.NoError(t, err)
+		plan, err := policy.Resolve("model", catalog)
+		require.NoError(t, err, w.policy())
+		store, err := reach.OpenSource(background, plan, from)
+		require.NoError(t, err)
+		store.Mask = func(_ schema.Rule, text string) string { return "masked " + text }
+
+		people, subject := w.tables[0].rows[:1+seed%3], w.name+".people"
+		search := func() reach.Search {
+			s := reach.Search{Plan: plan, Subject: subject, Owners: reach.Owners{}}
+			for i, person := range people {
+				s.Owners.Add(subject, store.MaskKey(plan.Table(subject), rowkey.Join(strings.Split(w.key(person), ","))), denylist.Token{byte(i)})
+			}
+			return s
+		}
+		theirs := w.forget(people...)
+		held, err := search().Walk(background, store, store)
+		require.NoError(t, err)
+		var want, got []string
+		for row := range theirs {
+			want = append(want, w.name+"."+row.table.name+" "+w.key(row))
+		}
+		for _, table := range held.Tables {
+			for _, f := range table.Findings {
+				if len(f.Latest.People) > 0 {
+					got = append(got, table.Table.Name+" "+strings.ReplaceAll(f.Versions[0].Handle, rowkey.Separator, ","))
+				}
+			}
+		}
+		require.ElementsMatch(t, want, got, "whose rows, in\n%s", w.policy())
+		for _, counts := range held.Count() {
+			for outcome := range counts {
+				seen[string(outcome.Action)]++
+			}
+		}
+
+		err = from.Edit(background, func(tx source.Editor) error {
+			store.Finder = tx
+			deletion, err := store.PlanDeletion(background, search())
+			if err != nil {
+				return err
+			}
+			require.NoError(t, deletion.Run(background, tx), "a refusal must come beforehand, in\n%s", w.policy())
+			return nil
+		})
+		require.Equal(t, w.blocked(theirs), err != nil, "%v in\n%s", err, w.policy())
+		if seen[fmt.Sprint("refused ", err != nil)]++; err != nil {
+			require.True(t, fault.Permanent(err), "%v", err)
+			theirs = nil
+		}
+		for _, table := range w.tables {
+			require.Equal(t, w.left(theirs, table, strconv.Itoa, true), r.rows(r.source, table.lines(w.name+"."+table.name)), "%s in\n%s", table.name, w.policy())
+		}
+		r.sql("DROP SCHEMA " + w.name + " CASCADE")
+	}
+	for _, kind := range []string{"erased", "detached", "unlinked", "kept", "shared", "refused true", "refused false"} {
+		require.Greater(t, seen[kind], 15, "the worlds must exercise %s: %v", kind, seen)
+	}
+}
+
+func TestRandomSchemasLoseInThePipelineWhatTheModelSays(t *testing.T) {
+	t.Parallel()
+	forgetInWorlds(t, 1000, 4)
+}
+
+// forgetInWorlds runs some worlds, from a seed on, in one pipeline.
+func forgetInWorlds(t *testing.T, seed uint64, count int) {
+	var worlds []*world
+	ddl, policy := "", worldSalt
+	for n := range uint64(count) {
+		w := newWorld(seed + n)
+		worlds, ddl, policy = append(worlds, w), ddl+w.ddl(), policy+w.policy()
+	}
+	r := newRig(t, ddl, policy)
+	r.env["LETHE_PARTITIONS"] = "1"
+	r.provision()
+
+	requests := 0
+	forget := func(from, to int) {
+		for _, w := range worlds {
+			var keys string
+			for _, person := range w.tables[0].rows[from:to] {
+				keys, requests = keys+w.key(person)+"\n", requests+1
+			}
+			r.succeeds(r.startWith(keys, "forget", "--table", w.name+".people", "--from-file", "-", "--yes"))
+		}
+		r.awaitRequests(requests)
+	}
+	agrees := func(forgotten int, when string) {
+		r.awaitQuiet()
+		for _, w := range worlds {
+			mask := func(id int) string {
+				if !w.hashed {
+					return strconv.Itoa(id)
+				}
+				mac := hmac.New(sha256.New, []byte("world-salt"))
+				mac.Write([]byte(strconv.Itoa(id)))
+				return hex.EncodeToString(mac.Sum(nil))
+			}
+			theirs := w.forget(w.tables[0].rows[:forgotten]...)
+			for _, table := range w.tables {
+				got, err := r.tryClickHouse(table.lines("DB." + w.name + "_" + table.name + "_current"))
+				require.NoError(t, err)
+				require.Equal(t, w.left(theirs, table, mask, false), got, "%s %s, in\n%s", table.name, when, w.policy())
+			}
+		}
+	}
+
+	forget(0, 3)
+	agrees(3, "after the erasure")
+	for _, w := range worlds {
+		for _, table := range w.tables {
+			r.sql("UPDATE " + w.name + "." + table.name + " SET amount = 1")
+		}
+	}
+	agrees(3, "after every row has changed")
+	forget(3, 7)
+	r.lethe("verify")
+	r.lethe("backfill")
+	agrees(7, "after a second erasure and a backfill")
+}
