@@ -76,7 +76,7 @@ const (
 
 var hashable = []schema.Kind{
 	schema.Text, schema.Literal, schema.JSON, schema.UUID, schema.Date,
-	schema.Int16, schema.Int32, schema.Int64, schema.Decimal, schema.Numeric,
+	schema.Int16, schema.Int32, schema.Int64, schema.UInt64, schema.Decimal, schema.Numeric,
 }
 
 // rules is the one place that a new rule is added to. An entry is complete only
@@ -108,7 +108,7 @@ var rules = map[string]rule{
 	"ip":       {about: "Keep only the network of an IP address.", takes: []schema.Kind{schema.Text, schema.Literal}, mask: network},
 	redactRule: {
 		about: "Replace the value with ***, keeping this many characters at its end.",
-		takes: []schema.Kind{schema.Text, schema.Literal, schema.UUID, schema.Int16, schema.Int32, schema.Int64, schema.Decimal, schema.Numeric},
+		takes: []schema.Kind{schema.Text, schema.Literal, schema.UUID, schema.Int16, schema.Int32, schema.Int64, schema.UInt64, schema.Decimal, schema.Numeric},
 		mask:  redact(0),
 		option: &option{
 			number: regexp.MustCompile(`^[1-9]\d?$`), remedy: "write {redact: 4} to keep the last 4 characters (1 to 99), or redact to keep none",
@@ -131,7 +131,7 @@ var rules = map[string]rule{
 	},
 	bucketRule: {
 		about: "Round a number down to a multiple of this one.",
-		takes: []schema.Kind{schema.Int16, schema.Int32, schema.Int64, schema.Decimal, schema.Numeric, schema.Float32, schema.Float64},
+		takes: []schema.Kind{schema.Int16, schema.Int32, schema.Int64, schema.UInt64, schema.Decimal, schema.Numeric, schema.Float32, schema.Float64},
 		option: &option{
 			number:   regexp.MustCompile(`^(?:[1-9]\d{0,17}|(?:0|[1-9]\d{0,17})\.\d{0,17}[1-9])$`),
 			required: true, remedy: "give the width of a bucket as a plain number above 0, like {bucket: 10} or {bucket: 0.5}",

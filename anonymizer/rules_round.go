@@ -85,6 +85,7 @@ func (b bucket) stored(t schema.Type) schema.Type {
 	switch {
 	case t.Kind.Integer() && b.whole == 0:
 		return schema.Type{}
+	case t.Kind == schema.UInt64:
 	case t.Kind.Integer():
 		t.Kind = schema.Int64
 	case t.Kind == schema.Decimal:

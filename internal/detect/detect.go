@@ -57,7 +57,7 @@ func (f Finding) Personal() bool { return f.Category != Harmless && f.Category !
 
 // Sampled reports whether values of a kind can tell anything.
 func Sampled(kind schema.Kind) bool {
-	return slices.Contains([]schema.Kind{schema.Text, schema.Literal, schema.JSON, schema.Int64, schema.Decimal, schema.Numeric}, kind)
+	return slices.Contains([]schema.Kind{schema.Text, schema.Literal, schema.JSON, schema.Int64, schema.UInt64, schema.Decimal, schema.Numeric}, kind)
 }
 
 // Inspect guesses what a column holds. For a JSON column, see also [Paths].

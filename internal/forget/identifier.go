@@ -113,6 +113,9 @@ func canonical(t schema.Type, value string) (string, bool) {
 	switch {
 	case trimmed == "" || len(value) > maxIdentifierBytes || !utf8.ValidString(value) || strings.ContainsRune(value, 0):
 		return "", false
+	case kind == schema.UInt64:
+		n, err := strconv.ParseUint(trimmed, 10, 64)
+		return strconv.FormatUint(n, 10), err == nil
 	case kind.Integer():
 		n, err := strconv.ParseInt(trimmed, 10, 64)
 		return strconv.FormatInt(n, 10), err == nil
