@@ -45,3 +45,45 @@ func TestLinkErrors(t *testing.T) {
 		require.ErrorContains(t, err, want, text)
 	}
 }
+
+func TestLinkAndFateErrors(t *testing.T) {
+	const people = "salt: s\ntables:\n  customers: {subject: true}\n"
+	const orders = people + "  orders:\n    belongs_to: {customer_id: customers}\n    "
+	for text, want := range map[string]string{
+		orders + "on_forget: hide":                                                                                    `p.yaml:6: on_forget is none of those that Lethe knows; write erase, detach or keep`,
+		orders + "on_forget: keep":                                                                                    `p.yaml:6: orders is kept with no reason`,
+		orders + "reason: the law":                                                                                    `orders has a reason, and is not kept`,
+		orders + "personal: false":                                                                                    "orders says `personal: false`, yet",
+		orders + "mentions: {customer_id: customers}":                                                                 `orders.customer_id is in two links at once`,
+		orders + "mentions: {id: customers}":                                                                          `orders.id cannot become NULL`,
+		orders + "owns: {id: customers}":                                                                              `orders cannot own a row of customers, which is another person`,
+		orders + "fields: {notes: {export: false}}":                                                                   `notes has no rule`,
+		orders + "fields: {notes: encrypt}\n    on_forget: keep\n    reason: x":                                       `the key that encrypts it would be destroyed`,
+		people + "  orders: {belongs_to: {id: customers}, on_forget: detach}":                                         `orders.id cannot become NULL`,
+		people + "  orders: {mentions: {customer_id: customers}, on_forget: detach}":                                  `those of orders are nobody's`,
+		people + "  orders: {}\n  items: {owns: {order_id: orders}}":                                                  "items owns orders, which leads to no table of people; give items",
+		people + "  orders: {belongs_to: {[id, customer_id]: customers}}":                                             `orders.id, customer_id cannot point to customers, whose key is id`,
+		people + "  orders: {belongs_to: {id, customer_id: customers}}":                                               "the link id names no table; write `column: table`, `[a, b]: table`",
+		people + "  orders: {belongs_to: {customer_id: {tabel: customers}}}":                                          `did you mean "table"?`,
+		people + "  orders: {belongs_to: {customer_id: {table: customers, when: {nots: x}}}}":                         `table orders has no column "nots"`,
+		people + "  orders: {belongs_to: {customer_id: {table: customers, when: {id: x}}}}":                           `"x" is not a value of orders.id`,
+		people + "  orders: {belongs_to: {customer_id: {table: customers, when: {notes: x}}}, fields: {notes: hash}}": `orders.notes cannot say when a link applies`,
+		"salt: s\ntables:\n  customers: {subject: true, on_forget: detach}":                                           `customers is a table of people, whose own rows can only be erased`,
+		"salt: s\nstrict: true\ntables:\n  orders_current: {fields: {id: passthrough}}":                               `p.yaml:4: orders_current does not say whose its rows are`,
+	} {
+		_, err := resolve(text)
+		require.ErrorContains(t, err, want, text)
+	}
+}
+
+func TestEachSpellingOfAnUnexportedColumn(t *testing.T) {
+	for _, form := range []string{"{rule: {redact: 4}, export: false}", "{redact: 4, export: no}", "\n        export: false\n        rule: {redact: 4}"} {
+		plan, err := resolve("salt: s\ntables:\n  orders:\n    fields:\n      id: {hash, export: false}\n      notes: " + form)
+		require.NoError(t, err, form)
+		for name, rule := range map[string]string{"id": "hash", "notes": "{redact: 4}"} {
+			require.True(t, plan.Tables[0].Column(name).NoExport, form)
+			require.Equal(t, rule, plan.Tables[0].Column(name).Rule.String(), form)
+		}
+		require.False(t, plan.Tables[0].Column("total").NoExport)
+	}
+}

@@ -9,6 +9,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"cmp"
+	"fmt"
+	"strings"
+
 	"github.com/lethe-cdc/lethe/anonymizer"
 	"github.com/lethe-cdc/lethe/internal/source"
 	"github.com/lethe-cdc/lethe/schema"
@@ -100,4 +104,54 @@ func TestWarningsNameWhatPassesThroughAndLooksPersonal(t *testing.T) {
 	got, err = warnings(t.Context(), catalog, plan, sampleOf(nil, errors.New("denied")))
 	require.NoError(t, err)
 	require.Equal(t, []string{"t was checked for personal data by its names alone: denied", phone}, got)
+}
+
+func TestLinksComeFromForeignKeysAndNamesAndErrOnTheSafeSide(t *testing.T) {
+	var catalog schema.Catalog
+	for name, columns := range map[string]string{
+		"accounts":  "id email:text address_id invited_by_id",
+		"addresses": "id street:text",
+		"stores":    "id address_id",
+		"posts":     "id account_id in_reply_to_id in_reply_to_account_id",
+		"visits":    "id account_id",
+		"likes":     "id account_id thing_id thing_type:text",
+		"follows":   "account_id target_account_id",
+		"editions":  "post_id number",
+		"notes":     "id post_id number",
+	} {
+		table := schema.SourceTable{Name: schema.TableName{Schema: "public", Table: name}, Key: strings.Fields(columns)}
+		if table.Key[0] == "id" {
+			table.Key = table.Key[:1]
+		}
+		for field := range strings.FieldsSeq(columns) {
+			column, kind, _ := strings.Cut(field, ":")
+			table.Columns = append(table.Columns, schema.SourceColumn{Name: column, Type: schema.Type{Kind: cmp.Or(schema.Kind(kind), schema.Int64)}})
+		}
+		catalog = append(catalog, table)
+	}
+	key := func(table, columns, parent, to string, onDelete source.OnDelete) source.ForeignKey {
+		return source.ForeignKey{Table: catalog.Table(table).Name, Columns: strings.Fields(columns), Parent: catalog.Table(parent).Name, ParentColumns: strings.Fields(to), OnDelete: onDelete}
+	}
+	draft, err := propose(t.Context(), catalog, []source.ForeignKey{
+		key("accounts", "invited_by_id", "accounts", "id", source.Cascade), key("stores", "address_id", "addresses", "id", source.Restrict),
+		key("visits", "account_id", "accounts", "id", source.SetNull), key("follows", "target_account_id", "accounts", "id", source.Cascade),
+		key("notes", "number post_id", "editions", "number post_id", source.Restrict),
+	}, sampleOf(map[string][]string{"thing_type": slices.Repeat([]string{"Post", "Account", "Store"}, 50)}, nil))
+	require.NoError(t, err)
+
+	got := map[string]string{}
+	for _, table := range planOf(t, string(draft.Text), catalog).Tables {
+		got[table.Name] = fmt.Sprint(table.Links, table.Impersonal)
+	}
+	require.Equal(t, map[string]string{
+		"accounts":  "[mentions invited_by_id: accounts owns address_id: addresses] false",
+		"addresses": "[] false",
+		"stores":    "[] true",
+		"posts":     "[belongs_to account_id: accounts mentions in_reply_to_account_id: accounts mentions in_reply_to_id: posts] false",
+		"visits":    "[mentions account_id: accounts] false",
+		"likes":     "[belongs_to account_id: accounts mentions thing_id: accounts when thing_type is Account mentions thing_id: posts when thing_type is Post] false",
+		"follows":   "[belongs_to account_id: accounts belongs_to target_account_id: accounts] false",
+		"editions":  "[belongs_to post_id: posts] false",
+		"notes":     "[belongs_to post_id, number: editions] false",
+	}, got)
 }
