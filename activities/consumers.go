@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/lethe-cdc/lethe/anonymizer"
-	"github.com/lethe-cdc/lethe/internal/sink"
 )
 
 // Replica numbers one of several consumers of a kind, from 0.
@@ -24,7 +23,14 @@ func (a *Activities) Anonymize(ctx context.Context, in Replica) (None, error) {
 }
 
 // Sink runs one replica of the sink until it is cancelled.
-func (a *Activities) Sink(ctx context.Context, _ Replica) (None, error) {
-	p := a.Pipeline
-	return endless(sink.Loop{Config: p.Config, Ledger: p.Ledger, Kafka: p.Kafka, Warehouse: p.Warehouse}.Run(ctx))
+func (a *Activities) Sink(ctx context.Context, in Replica) (None, error) {
+	return endless(a.Pipeline.Sinks().Run(ctx, in.Number))
+}
+
+// StopSink stops a sink that runs on another server, and so outlives its replicas.
+func (a *Activities) StopSink(ctx context.Context, _ None) (None, error) {
+	if err := a.Pipeline.Sinks().Stop(ctx, nil); err != nil {
+		return endless(err)
+	}
+	return None{}, nil
 }

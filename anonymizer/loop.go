@@ -1,6 +1,7 @@
 package anonymizer
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/lethe-cdc/lethe/internal/clean"
 	"github.com/lethe-cdc/lethe/internal/config"
 	"github.com/lethe-cdc/lethe/internal/gaps"
 	"github.com/lethe-cdc/lethe/internal/kafka"
@@ -15,6 +17,7 @@ import (
 	"github.com/lethe-cdc/lethe/internal/metrics"
 	"github.com/lethe-cdc/lethe/internal/names"
 	"github.com/lethe-cdc/lethe/internal/progress"
+	"github.com/lethe-cdc/lethe/internal/rawavro"
 	"github.com/lethe-cdc/lethe/internal/source"
 	"github.com/lethe-cdc/lethe/schema"
 )
@@ -51,6 +54,7 @@ type session struct {
 	transact *kgo.GroupTransactSession
 	plan     *schema.Plan
 	guard    *guard
+	avro     *rawavro.Decoder
 	byTopic  map[string]*stream
 	batch    batch
 	// signature is that of the source's columns, when they were last looked at.
@@ -61,7 +65,7 @@ type session struct {
 // stream is one table's way from its raw topic to its clean one.
 type stream struct {
 	*masker
-	partitioner *kafka.Partitioner
+	codec *clean.Codec
 	// floor is the epoch of the table's last snapshot, which supersedes earlier events.
 	floor int
 }
@@ -73,6 +77,8 @@ type batch struct {
 	unreadable []ledger.Quarantined
 	needs      []ledger.Need
 	counts     progress.Counts
+	// undecoded says why an event that is Avro has no JSON.
+	undecoded map[*kgo.Record]error
 }
 
 // runPlan returns nil when the session is out of date.
@@ -105,25 +111,28 @@ func (s *session) compile(ctx context.Context, plan *schema.Plan) error {
 	if s.guard, err = newGuard(ctx, s.Ledger); err != nil {
 		return err
 	}
+	if s.avro, err = rawavro.NewDecoder(s.Config); err != nil {
+		return err
+	}
 	snapshots, err := s.Ledger.Snapshots(ctx)
 	if err != nil {
 		return err
 	}
-	clean, err := s.Kafka.EndOffsets(ctx, plan.CleanTopics()...)
+	codec, err := clean.Open(ctx, s.Ledger, s.Kafka, plan)
 	if err != nil {
+		return err
+	}
+	if err := codec.Writable(); err != nil {
 		return err
 	}
 	s.byTopic = map[string]*stream{}
 	for i := range plan.Tables {
 		table := &plan.Tables[i]
-		if len(clean[table.CleanTopic]) == 0 {
-			return fmt.Errorf("topic %s is missing; run `lethe backfill`", table.CleanTopic)
-		}
 		m, err := s.guard.newMasker(plan, table)
 		if err != nil {
 			return err
 		}
-		s.byTopic[table.RawTopic] = &stream{m, kafka.NewPartitioner(len(clean[table.CleanTopic])), snapshots[table.Name].Epoch}
+		s.byTopic[table.RawTopic] = &stream{m, codec, snapshots[table.Name].Epoch}
 	}
 	return nil
 }
@@ -138,6 +147,9 @@ func (s *session) process(ctx context.Context, fetches kgo.Fetches) (more bool, 
 	b.out.reset()
 	*b = batch{out: b.out, records: b.records[:0]}
 	if fetches.NumRecords() > 0 {
+		if b.undecoded, err = fromAvro(ctx, s.avro, fetches); err != nil {
+			return false, err
+		}
 		if err := s.prepare(ctx, state, fetches); err != nil {
 			return false, err
 		}
@@ -190,6 +202,14 @@ func (b *batch) add(s *stream, r *kgo.Record) {
 	first, result := len(b.out.records), ignored
 	if err == nil {
 		result, err = s.mask(&b.out, r.Value, at)
+		err = cmp.Or(b.undecoded[r], err)
+	}
+	for _, c := range b.out.records[first:] {
+		if record, unfit := s.codec.Placed(s.table, c.key, c.route, c.value); unfit == nil {
+			b.records = append(b.records, record)
+		} else if err == nil {
+			err = unfit
+		}
 	}
 	switch {
 	case err != nil:
@@ -210,9 +230,6 @@ func (b *batch) add(s *stream, r *kgo.Record) {
 	case result == truncated && !s.table.IgnoreTruncate:
 		// A truncate reaches one partition, and has no order against the others.
 		b.needs = append(b.needs, ledger.Need{Tables: []string{s.table.Name}, Reason: ledger.Truncated, Epoch: &epoch, Automatic: true})
-	}
-	for _, c := range b.out.records[first:] {
-		b.records = append(b.records, kgo.Record{Topic: s.table.CleanTopic, Partition: s.partitioner.Partition(c.route), Key: c.key, Value: c.value})
 	}
 }
 

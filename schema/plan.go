@@ -18,6 +18,10 @@ type Plan struct {
 	// Salt is a fingerprint of the salt, never the salt itself.
 	Salt   string  `json:"salt"`
 	Tables []Table `json:"tables"`
+	// Sink is what carries the clean topics into ClickHouse, and Format how their
+	// records are written. Each is empty for its default: the native sink, and JSON.
+	Sink   string `json:"sink,omitempty"`
+	Format string `json:"format,omitempty"`
 }
 
 // Table is one source table and the copies made of it.

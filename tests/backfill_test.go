@@ -23,7 +23,7 @@ func (r *rig) verifies() {
 // requireWell checks that there is one connector and one slot, and that all is right and healthy.
 func (r *rig) requireWell(want expected) {
 	r.Helper()
-	require.Len(r, r.connectors(), 1)
+	require.Len(r, r.sourceConnectors(), 1)
 	require.Len(r, r.slots(), 1)
 	r.converges(want)
 	r.verifies()

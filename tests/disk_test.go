@@ -49,6 +49,7 @@ func (r *rig) inKafkaFiles(part string, values []string) []string {
 	r.Helper()
 	return r.onDisk(filepath.Join(stack.DataDir("kafka"), r.name+part+"*"), func(segment []byte) (records []byte) {
 		const header, attributes, codecLZ4 = 61, 22, 3
+		whole := segment
 		for len(segment) >= header {
 			size := 12 + int(binary.BigEndian.Uint32(segment[8:]))
 			if size < header || size > len(segment) {
@@ -60,7 +61,7 @@ func (r *rig) inKafkaFiles(part string, values []string) []string {
 			}
 			segment = segment[size:]
 		}
-		return records
+		return append(records, r.avroNumbersIn(slices.Concat(whole, records), values)...)
 	}, values)
 }
 

@@ -94,6 +94,11 @@ var typeCases = []struct {
 
 func TestTypesArriveNativeAndExactFromSnapshotAndStream(t *testing.T) {
 	t.Parallel()
+	requireExactTypes(t, func(*rig) {})
+}
+
+// requireExactTypes sends every type through a pipeline, whose sink and format prepare may choose.
+func requireExactTypes(t *testing.T, prepare func(*rig)) {
 	ddl := `CREATE EXTENSION citext; CREATE EXTENSION hstore; CREATE EXTENSION isn; CREATE EXTENSION ltree;
 		CREATE TYPE mood AS ENUM ('sad', 'glad'); CREATE DOMAIN price AS numeric(6,2); CREATE DOMAIN flag AS bit(1); CREATE DOMAIN list AS int[];
 		CREATE TABLE kinds (id int PRIMARY KEY`
@@ -101,6 +106,7 @@ func TestTypesArriveNativeAndExactFromSnapshotAndStream(t *testing.T) {
 		ddl += `, "` + c.column + `" ` + c.source
 	}
 	r := newRig(t, ddl+")", "salt: s\ntables:\n  kinds:\n")
+	prepare(r)
 	// Lethe's own sessions get these, and Debezium's get their driver's.
 	r.sql(`ALTER DATABASE ` + r.name + ` SET TimeZone = 'Asia/Kolkata'; ALTER DATABASE ` + r.name + ` SET DateStyle = 'German'`)
 	insert := func(firstID string) {

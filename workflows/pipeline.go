@@ -83,6 +83,11 @@ func (s *supervisor) supervise() error {
 		if err := s.start(paused); err != nil {
 			return err
 		}
+		if paused {
+			if err := s.stopSink(); err != nil {
+				return err
+			}
+		}
 		s.state.Paused = paused
 		err := workflow.Await(s.ctx, func() bool {
 			return s.wantPaused != paused || s.consumers.broken() || s.watcher.broken() || historyFull(s.ctx)
@@ -112,6 +117,22 @@ func (s *supervisor) start(paused bool) error {
 		s.consumers.add(s.ctx, settings, fmt.Sprintf("sink-%d", i), act.Sink, activities.Replica{Number: i})
 	}
 	return nil
+}
+
+// stopSink waits until a sink on another server has stopped too. While that server
+// is down it keeps trying, unless the pipeline is resumed.
+func (s *supervisor) stopSink() error {
+	if workflow.GetVersion(s.ctx, "stop-sink", workflow.DefaultVersion, 1) == workflow.DefaultVersion {
+		return nil
+	}
+	settings, err := readSettings(s.ctx)
+	if err != nil {
+		return err
+	}
+	var stopper crew
+	defer stopper.stop(s.ctx)
+	stopper.add(s.ctx, settings, "stop-sink", act.StopSink, activities.None{})
+	return workflow.Await(s.ctx, func() bool { return stopper.broken() || !s.wantPaused })
 }
 
 // A crew is a set of endless activities that stop together.

@@ -31,6 +31,8 @@ type VerifiedTable struct {
 	Differing int64 `json:"differing"`
 	// Unsettled counts the rows that changed too often to be compared.
 	Unsettled int64 `json:"unsettled"`
+	// Unloaded counts the rows that could not be compared, because the table has had no snapshot.
+	Unloaded int64 `json:"unloaded,omitempty"`
 }
 
 // ErrTypeDiffers is the type of the error with which Verify fails if ClickHouse

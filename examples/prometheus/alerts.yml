@@ -57,6 +57,11 @@ groups:
         for: 1d
         labels: {severity: info}
         annotations: {summary: "The source has columns that the plan does not know"}
+      - alert: LetheSinkFailed
+        expr: max by (pipeline) (lethe_problems{code="sink_failed"}) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "ClickHouse's Kafka engine or its connector is failing"}
       - alert: LetheQuarantine
         expr: max by (pipeline) (lethe_problems{code="quarantine"}) > 0
         for: 1m

@@ -73,9 +73,13 @@ func (a *app) renderCommand() *cobra.Command {
 	}
 	command.AddCommand(
 		ofPlan("sql", "What the source's DBA runs for Lethe's role, and what Lethe runs in ClickHouse", a.renderSQL),
-		ofPlan("connectors", "Debezium's config, without secrets", func(_ context.Context, p *pipeline.Pipeline, proposal pipeline.Proposal) error {
+		ofPlan("connectors", "The connectors' configs, without secrets", func(_ context.Context, p *pipeline.Pipeline, proposal pipeline.Proposal) error {
+			sink, err := p.Sinks().For(proposal.Plan).Definition()
+			if err != nil {
+				return err
+			}
 			shown := []map[string]string{}
-			for _, config := range p.Feed.Configs(proposal.Plan) {
+			for _, config := range append(p.Feed.Configs(proposal.Plan), sink.Connectors...) {
 				shown = append(shown, config.WithoutSecrets())
 			}
 			return a.printJSON(shown)
@@ -109,7 +113,11 @@ func (a *app) renderSQL(ctx context.Context, p *pipeline.Pipeline, proposal pipe
 	for _, t := range plan.Tables {
 		a.say("\n%s;\n%s;", t.CreateTable(plan.Pipeline), t.CreateView(plan.Pipeline))
 	}
-	return nil
+	sink, err := p.Sinks().For(plan).Definition()
+	for _, statement := range sink.Statements {
+		a.say("\n%s;", statement)
+	}
+	return err
 }
 
 func (a *app) previewCommand() *cobra.Command {

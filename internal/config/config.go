@@ -46,7 +46,16 @@ type Config struct {
 	TemporalServerName       string
 	TemporalAPIKey           string
 	// Load puts these into their URLs.
-	sourcePassword, ledgerPassword, connectPassword, clickHousePassword string
+	sourcePassword, ledgerPassword, connectPassword, clickHousePassword, registryPassword string
+
+	// Sink and Format are what the next Provision is to apply. The plan says what is in force.
+	Sink, Format                 string
+	RegistryURL                  string
+	RegistryFiles                tlsconf.Files
+	ClickHouseKafkaBrokers       []string
+	ClickHouseRegistryURL        string
+	ConnectClickHouseURL         string
+	ConnectClickHousePasswordRef string
 
 	Partitions        int
 	ReplicationFactor int
@@ -101,6 +110,7 @@ func (c *Config) Flags() *pflag.FlagSet {
 	f.StringVar(&c.CompactCron, "compact-cron", "0 3 * * *", "when Compact runs, as a cron expression in UTC, or off")
 	f.StringVar(&c.VerifyCron, "verify-cron", "off", "when Verify runs, as a cron expression in UTC, or off")
 	c.connectionFlags(f)
+	c.deliveryFlags(f)
 	addFileFlags(f)
 	return f
 }
@@ -195,5 +205,6 @@ func (c *Config) Validate() error {
 			problems.Add("use at least "+span.least.String(), "%s is %s", Variable(span.flag), span.value)
 		}
 	}
+	c.validateDelivery(&problems)
 	return problems.Err()
 }

@@ -58,11 +58,16 @@ func (c *Config) Load(flags *pflag.FlagSet, getenv func(string) string) error {
 	}
 	l.readSecretFiles()
 	c.insertPasswords(&l.problems)
-	for i, broker := range c.KafkaBrokers {
-		c.KafkaBrokers[i] = strings.TrimSpace(broker)
-	}
-	c.KafkaBrokers = slices.DeleteFunc(c.KafkaBrokers, func(broker string) bool { return broker == "" })
+	c.KafkaBrokers, c.ClickHouseKafkaBrokers = tidy(c.KafkaBrokers), tidy(c.ClickHouseKafkaBrokers)
 	return l.problems.Err()
+}
+
+// tidy removes the spaces around a list's entries, and the empty ones.
+func tidy(list []string) []string {
+	for i, entry := range list {
+		list[i] = strings.TrimSpace(entry)
+	}
+	return slices.DeleteFunc(list, func(entry string) bool { return entry == "" })
 }
 
 // fill sets f unless value is empty or a source of higher rank has. The error

@@ -15,7 +15,7 @@ import (
 var secretFlags = []string{
 	"source-url", "source-password", "ledger-url", "ledger-password", "kafka-password",
 	"connect-url", "connect-password", "connect-source-url", "clickhouse-url", "clickhouse-password",
-	"secret", "api-token", "temporal-api-key",
+	"secret", "api-token", "temporal-api-key", "schema-registry-url", "schema-registry-password", "connect-clickhouse-url",
 }
 
 const fileSuffix = "-file"
@@ -66,6 +66,7 @@ func (c *Config) insertPasswords(problems *fault.List) {
 		{"ledger", &c.LedgerURL, c.ledgerPassword},
 		{"connect", &c.ConnectURL, c.connectPassword},
 		{"clickhouse", &c.ClickHouseURL, c.clickHousePassword},
+		{"schema-registry", &c.RegistryURL, c.registryPassword},
 	} {
 		if server.password == "" || *server.url == "" {
 			continue

@@ -20,6 +20,8 @@ var connectPlugins = []jarSet{
 	{name: "debezium-postgres", version: debeziumVersion, artifacts: []string{"io.debezium:debezium-connector-postgres"}},
 	// Connect finds plugins only when it starts, and MySQL may be added later.
 	{name: "debezium-mysql", version: debeziumVersion, artifacts: []string{"io.debezium:debezium-connector-mysql"}},
+	// A sink connector that any registry has, for the tests of a sink's config.
+	{name: "connect-file", version: "4.1.0", artifacts: []string{"org.apache.kafka:connect-file"}},
 }
 
 var connectService = service{

@@ -38,11 +38,14 @@ func (s *Service) rewrite(ctx context.Context, held *reach.TableHoldings, since 
 	q.Tail = hiddenToo
 
 	rows, whole := newRowReader(t), record.NewReader(q.Fields)
-	placer, partitioner := record.NewPlacer(t), kafka.NewPartitioner(len(since[t.CleanTopic]))
+	codec, err := s.Codec(ctx, s.plan)
+	if err != nil {
+		return 0, err
+	}
 	var batch []*kgo.Record
 	size := 0
 	flush := func() error {
-		err := s.Kafka.Replace(ctx, s.Config.Name.AnonymizerGroup()+".rewrite", since, batch)
+		err := s.Kafka.Replace(ctx, s.Config.Name.RewriteID(), since, batch)
 		batch, size = nil, 0
 		return err
 	}
@@ -57,12 +60,11 @@ func (s *Service) rewrite(ctx context.Context, held *reach.TableHoldings, since 
 				values[i] = []byte("null")
 			}
 		}
-		row := record.Object(q.Fields, values)
-		key, route, err := placer.Place(row)
+		r, err := codec.Record(t, record.Object(q.Fields, values))
 		if err != nil {
 			return err
 		}
-		batch, size = append(batch, &kgo.Record{Topic: t.CleanTopic, Partition: partitioner.Partition(route), Key: key, Value: row}), size+len(row)
+		batch, size = append(batch, r), size+len(r.Value)
 		if len(batch) < rewriteRecords && size < rewriteBytes {
 			return nil
 		}

@@ -55,6 +55,10 @@ func (s *Service) ScrubCleanTopics(ctx context.Context) (Evidence, error) {
 		if err := s.tally(ctx, found.counts); err != nil {
 			return Evidence{}, err
 		}
+		// Once a record is compacted away, nothing shows that a sink still has it in hand.
+		if err := s.Drain(ctx, s.plan); err != nil {
+			return Evidence{}, err
+		}
 		writer := s.Kafka.NewWriter()
 		for place := range found.live {
 			if err := writer.Write(ctx, place.Tombstone()); err != nil {
@@ -87,11 +91,16 @@ func (s *Service) survey(ctx context.Context, topics []string, judges map[string
 	for topic, j := range judges {
 		readers[topic] = newRowReader(j[0].Table)
 	}
+	codec, err := s.Codec(ctx, s.plan)
+	if err != nil {
+		return found, Evidence{}, err
+	}
 	ends, err := s.Kafka.ScanAll(ctx, topics, isolation, func(r *kgo.Record) error {
 		var people []denylist.Token
 		silent := r.Value != nil
 		// A tombstone, or a record that the sink has quarantined, is nobody's.
-		if row, err := readers[r.Topic].read(r.Value); err == nil {
+		value, _ := codec.JSON(r)
+		if row, err := readers[r.Topic].read(value); err == nil {
 			for _, j := range judges[r.Topic] {
 				v := j.Judge(row.Row)
 				if silent = silent && v.Silent; v.Stained() {

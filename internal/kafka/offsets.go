@@ -122,9 +122,14 @@ const stallLimit = 2 * BatchTimeout
 // AwaitGroup returns once a group has committed the target offsets. It fails if
 // the group stands still.
 func (c *Cluster) AwaitGroup(ctx context.Context, group string, target Offsets) error {
+	return Await(ctx, group, target, func(ctx context.Context) (Offsets, error) { return c.Position(ctx, group, target.Topics()...) })
+}
+
+// Await is AwaitGroup for a group whose position takes more than its commits to tell.
+func Await(ctx context.Context, group string, target Offsets, locate func(context.Context) (Offsets, error)) error {
 	moved, leftBefore := time.Now(), int64(0)
 	return progress.Until(ctx, func() (bool, error) {
-		position, err := c.Position(ctx, group, target.Topics()...)
+		position, err := locate(ctx)
 		if err != nil {
 			return false, err
 		}

@@ -20,6 +20,8 @@ import (
 type partition struct {
 	kadm.PartitionDetail
 	topicID kadm.TopicID
+	// committedOnly hides aborted and open transactions from what is fetched of it.
+	committedOnly bool
 }
 
 func (c *Cluster) partitions(ctx context.Context, topics []string) ([]partition, error) {
@@ -36,7 +38,7 @@ func (c *Cluster) partitions(ctx context.Context, topics []string) ([]partition,
 			return nil, wrap("describe topic "+topic.Topic, topic.Err)
 		}
 		for _, p := range topic.Partitions.Sorted() {
-			partitions = append(partitions, partition{p, topic.ID})
+			partitions = append(partitions, partition{PartitionDetail: p, topicID: topic.ID})
 		}
 	}
 	return partitions, nil
@@ -52,6 +54,9 @@ func (c *Cluster) fetch(ctx context.Context, p partition, broker int32, offset i
 	topic.Topic, topic.TopicID, topic.Partitions = p.Topic, p.topicID, []kmsg.FetchRequestTopicPartition{wanted}
 	request := kmsg.NewPtrFetchRequest()
 	request.ReplicaID, request.SessionEpoch, request.MaxBytes, request.Topics = -1, -1, maxBytes, []kmsg.FetchRequestTopic{topic}
+	if p.committedOnly {
+		request.IsolationLevel = 1
+	}
 
 	operation := fmt.Sprintf("read %s on broker %d", p, broker)
 	response, err := request.RequestWith(ctx, c.client.Broker(int(broker)))

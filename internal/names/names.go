@@ -90,8 +90,18 @@ func (p Pipeline) SideTopics() []string {
 // AnonymizerGroup is the consumer group of the raw topics.
 func (p Pipeline) AnonymizerGroup() string { return p.TaskQueue() + ".anonymizer" }
 
-// SinkGroup is the consumer group of the clean topics.
+// SinkGroup is the consumer group of the clean topics. Every kind of sink uses
+// it, so one goes on where another stopped.
 func (p Pipeline) SinkGroup() string { return p.TaskQueue() + ".sink" }
+
+// SinkConnector names ClickHouse's sink connector.
+func (p Pipeline) SinkConnector() string { return p.SinkGroup() }
+
+// KeySubject is the subject of a topic's keys in a schema registry.
+func KeySubject(topic string) string { return topic + "-key" }
+
+// ValueSubject is the subject of a topic's values in a schema registry.
+func ValueSubject(topic string) string { return topic + "-value" }
 
 // TransactionalID is the Kafka identity of one anonymizer replica. A new
 // attempt at the replica takes it over, and so fences the old one.
@@ -99,12 +109,22 @@ func (p Pipeline) TransactionalID(replica int) string {
 	return p.AnonymizerGroup() + "." + strconv.Itoa(replica)
 }
 
+// RewriteID is the Kafka identity under which an erasure writes rows again.
+func (p Pipeline) RewriteID() string { return p.AnonymizerGroup() + ".rewrite" }
+
 var notInTopic = regexp.MustCompile(`[^a-zA-Z0-9._-]`)
 
-// topicSafe escapes what Kafka forbids in a topic's name, in the way of Debezium: each
-// UTF-16 unit becomes _u and four hex digits.
-func topicSafe(s string) string {
-	return notInTopic.ReplaceAllStringFunc(s, func(char string) (escaped string) {
+// topicSafe escapes what Kafka forbids in a topic's name.
+func topicSafe(s string) string { return escape(notInTopic, s) }
+
+var notInIdentifier = regexp.MustCompile(`^[0-9]|[^a-zA-Z0-9_]`)
+
+// Identifier escapes what Avro forbids in a name, which leaves nothing that any other system would quote.
+func Identifier(s string) string { return escape(notInIdentifier, s) }
+
+// escape replaces characters in the way of Debezium: each UTF-16 unit becomes _u and four hex digits.
+func escape(forbidden *regexp.Regexp, s string) string {
+	return forbidden.ReplaceAllStringFunc(s, func(char string) (escaped string) {
 		for _, unit := range utf16.Encode([]rune(char)) {
 			escaped += fmt.Sprintf("_u%04x", unit)
 		}

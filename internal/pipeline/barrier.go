@@ -12,7 +12,11 @@ func (p *Pipeline) Drain(ctx context.Context, plan *schema.Plan) error {
 	if err := p.awaitGroup(ctx, p.Config.Name.AnonymizerGroup(), plan.RawTopics()); err != nil {
 		return err
 	}
-	return p.awaitGroup(ctx, p.Config.Name.SinkGroup(), plan.CleanTopics())
+	ends, err := p.Kafka.EndOffsets(ctx, plan.CleanTopics()...)
+	if err != nil {
+		return err
+	}
+	return kafka.Await(ctx, p.Config.Name.SinkGroup(), ends, p.Sinks().For(plan).Position)
 }
 
 func (p *Pipeline) awaitGroup(ctx context.Context, group string, topics []string) error {

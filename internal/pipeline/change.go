@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/lethe-cdc/lethe/internal/change"
 	"github.com/lethe-cdc/lethe/internal/fault"
@@ -64,6 +65,9 @@ func (p *Pipeline) Changes(ctx context.Context, plan *schema.Plan) (change.Set, 
 			old := before.Table(c.Table)
 			return old != nil && layouts[old.Target] == nil && (c.Column != "" || !c.Exposes)
 		})
+	} else {
+		changes = append(changes, deliveryChanges(before, plan)...)
+		slices.SortStableFunc(changes, func(a, b change.Change) int { return strings.Compare(a.Table, b.Table) })
 	}
 	var problems fault.List
 	for i, t := range plan.Tables {
@@ -112,7 +116,14 @@ func (p *Pipeline) Activate(ctx context.Context, version int64) error {
 			return err
 		}
 	}
-	if err := p.Ledger.Activate(ctx, version, plan.Names(), altered, floor); err != nil {
+	activate := func(ctx context.Context) error { return p.Ledger.Activate(ctx, version, plan.Names(), altered, floor) }
+	if version == state.PlanVersion {
+		err = activate(ctx)
+	} else {
+		// A sink on another server would read the new plan's records by the old one, and drop the new columns.
+		err = p.Sinks().Stop(ctx, activate)
+	}
+	if err != nil {
 		return err
 	}
 	return p.removeObsolete(ctx, plan)
@@ -208,6 +219,9 @@ func (p *Pipeline) removeObsolete(ctx context.Context, plan *schema.Plan) error 
 	topics = slices.DeleteFunc(slices.Compact(topics), func(topic string) bool { return slices.Contains(inUse, topic) })
 	if len(topics) > 0 {
 		if err := p.Kafka.DeleteTopics(ctx, topics...); err != nil {
+			return err
+		}
+		if err := p.retireSchemas(ctx, topics); err != nil {
 			return err
 		}
 	}

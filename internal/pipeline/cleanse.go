@@ -83,8 +83,16 @@ func (p *Pipeline) eraseEpochs(ctx context.Context, t *schema.Table, epoch int) 
 // or partition has changed.
 func (p *Pipeline) cleanseTopics(ctx context.Context, plan *schema.Plan, stream int, topics []string, below map[string]uint64) error {
 	versions := record.NewReader([]string{schema.FieldVersion})
+	codec, err := p.Codec(ctx, plan)
+	if err != nil {
+		return err
+	}
 	old := func(r *kgo.Record) bool {
-		values, err := versions.Read(r.Value)
+		row, err := codec.JSON(r)
+		if err != nil {
+			return true // No erasure could tell whose it is.
+		}
+		values, err := versions.Read(row)
 		if err != nil {
 			return false // A tombstone, or a record that the sink has quarantined.
 		}

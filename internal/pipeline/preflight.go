@@ -32,6 +32,7 @@ func (p *Pipeline) Propose(ctx context.Context) (Proposal, error) {
 	proposal, err := propose(ctx, p.Config, p.Source)
 	if proposal.Plan != nil {
 		proposal.Plan.Salt = p.Ledger.Keys.Fingerprint(proposal.salt)
+		proposal.Plan.Sink, proposal.Plan.Format = p.Config.Delivery()
 	}
 	return proposal, err
 }
@@ -100,6 +101,7 @@ func (p *Pipeline) Check(ctx context.Context) (Proposal, error) {
 	if len(problems) == 0 {
 		problems.Include(p.Feed.Validate(ctx, proposal.Plan), "try again")
 		problems.Include(p.checkTopics(ctx, proposal.Plan), "try again")
+		problems.Include(p.checkDelivery(ctx, &proposal), "try again")
 		var err error
 		proposal.Changes, err = p.Changes(ctx, proposal.Plan)
 		problems.Include(err, "try again")

@@ -19,7 +19,7 @@ func (p *Pipeline) Preflight(ctx context.Context, digest string, consent Consent
 		return 0, nil, err
 	}
 	if digest != "" && digest != p.Digest(proposal.Plan) {
-		return 0, nil, fault.New("give the worker and the command the same policy, salt and source",
+		return 0, nil, fault.New("give the worker and the command the same policy, salt and source, and the same LETHE_SINK and LETHE_FORMAT",
 			"the worker's policy, %s, gives another plan than the one that this command read", p.Config.Policy)
 	}
 	if err := consent.Check(proposal.Changes); err != nil {
@@ -61,7 +61,7 @@ func (p *Pipeline) Publish(ctx context.Context, plan *schema.Plan) (int, error) 
 	return p.Feed.Publish(ctx, plan)
 }
 
-// CreateTopics creates the plan's topics, and returns how many were missing. A
+// CreateTopics creates the plan's topics with their schemas, and returns how many were missing. A
 // table whose topic was missing, recreated or repartitioned becomes due: versions
 // come from offsets, so only a new epoch can follow that.
 func (p *Pipeline) CreateTopics(ctx context.Context, plan *schema.Plan) (int, error) {
@@ -82,6 +82,15 @@ func (p *Pipeline) CreateTopics(ctx context.Context, plan *schema.Plan) (int, er
 	created, err := p.Kafka.CreateTopics(ctx, topics)
 	if err != nil {
 		return created, err
+	}
+	if err := p.registerSchemas(ctx, plan); err != nil {
+		return created, err
+	}
+	if len(found) > 0 {
+		// A sink on another server takes minutes to notice a new partition, unless it is started afresh.
+		if err := p.Sinks().Stop(ctx, nil); err != nil {
+			return created, err
+		}
 	}
 	shapes, err := p.Kafka.Shapes(ctx, slices.Concat(plan.RawTopics(), plan.CleanTopics()))
 	if err != nil {

@@ -7,13 +7,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/lethe-cdc/lethe/internal/denylist"
-	"github.com/lethe-cdc/lethe/internal/kafka"
 	"github.com/lethe-cdc/lethe/internal/ledger"
 	"github.com/lethe-cdc/lethe/internal/progress"
 	"github.com/lethe-cdc/lethe/internal/record"
+	"github.com/lethe-cdc/lethe/internal/rowkey"
 	"github.com/lethe-cdc/lethe/internal/warehouse"
 	"github.com/lethe-cdc/lethe/schema"
 )
@@ -115,14 +113,15 @@ func (p *Pipeline) FinishSnapshot(ctx context.Context, s Snapshot) (result Sweep
 // reported: those who have stale rows, and no others.
 func (p *Pipeline) forgetDeleted(ctx context.Context, plan *schema.Plan, stale warehouse.Query) error {
 	t := stale.Table
-	key := schema.Quote(t.Key[0])
+	key := schema.QuoteList(t.Key)
 	stale.Fields = t.Key
-	stale.Where += fmt.Sprintf(" AND %s NOT IN (SELECT %[1]s FROM %s WHERE NOT (%s))", key, schema.Quote(plan.Pipeline, t.Target), stale.Where)
+	stale.Where += fmt.Sprintf(" AND (%s) NOT IN (SELECT %[1]s FROM %s WHERE NOT (%s))", key, schema.Quote(plan.Pipeline, t.Target), stale.Where)
 	var requests []ledger.Submission
 	err := p.Warehouse.SelectTexts(ctx, stale, func(texts []*string) {
+		key, _ := rowkey.Of(texts) // No row with a NULL in its key reaches ClickHouse.
 		requests = append(requests, ledger.Submission{
-			Identifier: ledger.Identifier{Table: t.Name}, Known: &ledger.Person{Key: *texts[0], Scheme: denylist.SchemeOf(plan, t).String()},
-			RequestedBy: "policy:forget_on_delete", IdempotencyKey: t.Name + "\x00\x00" + *texts[0],
+			Identifier: ledger.Identifier{Table: t.Name}, Known: &ledger.Person{Key: key, Scheme: denylist.SchemeOf(plan, t).String()},
+			RequestedBy: "policy:forget_on_delete", IdempotencyKey: t.Name + "\x00\x00" + key,
 		})
 	})
 	if err == nil {
@@ -141,27 +140,22 @@ func (p *Pipeline) sweep(ctx context.Context, plan *schema.Plan, stream, epoch i
 	if err := p.Drain(ctx, plan); err != nil {
 		return 0, err
 	}
-	ends, err := p.Kafka.EndOffsets(ctx, plan.CleanTopics()...)
+	codec, err := p.Codec(ctx, plan)
 	if err != nil {
 		return 0, err
 	}
 	marker := record.Metadata{Version: schema.EpochStart(epoch), Deleted: true, Op: 'd', SourceMicros: time.Now().UnixMicro()}
 	for _, q := range stale {
-		partitioner := kafka.NewPartitioner(len(ends[q.Table.CleanTopic]))
-		placer := record.NewPlacer(q.Table)
 		writer := p.Kafka.NewWriter()
 		err := p.Warehouse.Select(ctx, q, func(row []byte) error {
-			key, route, err := placer.Place(row)
+			r, err := codec.Record(q.Table, marker.Close(append(bytes.Clone(row[:len(row)-1]), ',')))
 			if err != nil {
 				return err
 			}
 			if deleted++; deleted%1000 == 0 {
 				progress.Note(ctx, "%d rows that the source no longer has are marked deleted", deleted)
 			}
-			return writer.Write(ctx, &kgo.Record{
-				Topic: q.Table.CleanTopic, Partition: partitioner.Partition(route),
-				Key: key, Value: marker.Close(append(bytes.Clone(row[:len(row)-1]), ',')),
-			})
+			return writer.Write(ctx, r)
 		})
 		if err == nil {
 			err = writer.Flush(ctx)

@@ -7,7 +7,7 @@ import (
 	"github.com/lethe-cdc/lethe/schema"
 )
 
-// RemoveCapture removes the connectors with their offsets, the slots and the publication.
+// RemoveCapture removes the connectors with their offsets, the slots, the publication and the sink.
 func (p *Pipeline) RemoveCapture(ctx context.Context) error {
 	if err := p.Feed.Remove(ctx, 0); err != nil {
 		return err
@@ -16,7 +16,7 @@ func (p *Pipeline) RemoveCapture(ctx context.Context) error {
 		return err
 	}
 	// Until now, status goes on showing a slot that an interrupted teardown has left.
-	return p.Ledger.Deactivate(ctx)
+	return p.Sinks().Stop(ctx, p.Ledger.Deactivate)
 }
 
 // RemoveTopics removes the consumer groups, and the topics of every plan.
@@ -33,10 +33,14 @@ func (p *Pipeline) RemoveTopics(ctx context.Context) error {
 		}
 	}
 	slices.Sort(topics)
+	topics = slices.Compact(topics)
 	if err := p.Kafka.DeleteGroups(ctx, name.AnonymizerGroup(), name.SinkGroup()); err != nil {
 		return err
 	}
-	if err := p.Kafka.DeleteTopics(ctx, slices.Compact(topics)...); err != nil {
+	if err := p.Kafka.DeleteTopics(ctx, topics...); err != nil {
+		return err
+	}
+	if err := p.retireSchemas(ctx, topics); err != nil {
 		return err
 	}
 	return p.Ledger.RetirePlans(ctx)

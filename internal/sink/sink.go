@@ -1,156 +1,103 @@
-// Package sink copies the clean topics into ClickHouse.
+// Package sink copies the clean topics into ClickHouse, by the means that the
+// plan names: Lethe's own consumer, ClickHouse's Kafka engine, or its connector.
 //
-// It commits an offset only after ClickHouse has acknowledged the insert. A
-// crash in between repeats the insert, which versions make harmless. It never
-// filters: whatever is in a clean topic must reach ClickHouse to be found there.
+// All of them keep one contract. They read committed records as one consumer
+// group, insert a partition's records in order, and commit an offset only after
+// ClickHouse has the record or the ledger has it in quarantine. A crash in between
+// repeats the insert, which versions make harmless. None filters or deduplicates:
+// whatever is in a clean topic must reach ClickHouse to be found there.
 package sink
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
-	"slices"
-	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
+	"github.com/lethe-cdc/lethe/connectors"
 	"github.com/lethe-cdc/lethe/internal/config"
-	"github.com/lethe-cdc/lethe/internal/gaps"
+	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/kafka"
 	"github.com/lethe-cdc/lethe/internal/ledger"
-	"github.com/lethe-cdc/lethe/internal/metrics"
-	"github.com/lethe-cdc/lethe/internal/progress"
 	"github.com/lethe-cdc/lethe/internal/warehouse"
 	"github.com/lethe-cdc/lethe/schema"
 )
 
-const (
-	batchRecords = 100_000
-	// A batch this large means a backlog, so the next follows without a pause.
-	backlogRecords = 2000
-)
+// Sink is one way into ClickHouse, for one plan.
+type Sink interface {
+	// Check tests that the servers and the settings allow it. It changes nothing.
+	Check(ctx context.Context) (warnings fault.List, err error)
+	// Definition returns what it creates on the servers, without secrets.
+	Definition() (Definition, error)
+	// Run is one replica. It returns nil when the state that it began under is out of date.
+	Run(ctx context.Context, opened ledger.State, replica int) error
+	// Position returns the offsets below which it has nothing left to insert.
+	Position(ctx context.Context) (kafka.Offsets, error)
+	// Failure returns a [fault.Problem] if the part of it outside Lethe is failing.
+	Failure(ctx context.Context) error
+	// Stop removes that part, if it is there, and returns when it inserts no more. Run puts it back.
+	Stop(ctx context.Context) error
+}
 
-// Loop is one replica of the sink.
-type Loop struct {
+// Definition is what a sink creates.
+type Definition struct {
+	// Statements are run in ClickHouse.
+	Statements []string
+	Connectors []connectors.Config
+}
+
+// Servers are what the sinks work with.
+type Servers struct {
 	Config    *config.Config
 	Ledger    *ledger.Ledger
 	Kafka     *kafka.Cluster
+	Connect   *connectors.Client
 	Warehouse *warehouse.Warehouse
 }
 
-// Run consumes until ctx ends or something fails. It finishes and commits the
-// batch in hand before it returns ctx's error.
-func (l Loop) Run(ctx context.Context) error {
+// For returns a plan's sink.
+func (s Servers) For(plan *schema.Plan) Sink {
+	own := native{s, plan}
+	switch plan.Sink {
+	case config.SinkKafkaEngine:
+		return kafkaEngine{remote{own}}
+	case config.SinkConnect:
+		return connect{remote{own}}
+	}
+	return own
+}
+
+// Run is one replica of whichever sink is in force, until ctx ends or something
+// fails. It finishes and commits the batch in hand before it returns ctx's error.
+func (s Servers) Run(ctx context.Context, replica int) error {
 	for {
-		if err := l.runPlan(ctx); err != nil {
+		plan, state, err := s.Ledger.Current(ctx)
+		if err == nil {
+			err = s.For(plan).Run(ctx, state, replica)
+		}
+		if err != nil {
 			return err
 		}
 	}
 }
 
-// session is the loop's state under one plan.
-type session struct {
-	Loop
-	opened  ledger.State
-	gaps    gaps.Finder
-	client  *kgo.Client
-	byTopic map[string]*target
-}
-
-type target struct {
-	table    *schema.Table
-	block    *warehouse.Block
-	required []int
-}
-
-// runPlan returns nil when the session is out of date.
-func (l Loop) runPlan(ctx context.Context) error {
-	plan, state, err := l.Ledger.Current(ctx)
-	if err != nil {
-		return err
-	}
-	s := &session{Loop: l, opened: state, gaps: gaps.Finder{Ledger: l.Ledger, Kafka: l.Kafka, Plan: plan}, byTopic: map[string]*target{}}
-	for i := range plan.Tables {
-		table := &plan.Tables[i]
-		t := &target{table: table, block: warehouse.NewBlock(table.Fields())}
-		for j, f := range table.Fields() {
-			if slices.Contains(table.Key, f.Name) || f.Name == schema.FieldVersion || f.Name == schema.FieldDeleted {
-				t.required = append(t.required, j)
+// Stop stops the sink that is in force, if any is, and then does some work before
+// a replica can start it again.
+func (s Servers) Stop(ctx context.Context, then func(context.Context) error) error {
+	return s.Ledger.HoldSink(ctx, func(ctx context.Context) error {
+		state, err := s.Ledger.State(ctx)
+		if err != nil {
+			return err
+		}
+		if state.PlanVersion != 0 {
+			plan, err := s.Ledger.Plan(ctx, state.PlanVersion)
+			if err != nil {
+				return err
+			}
+			if err := s.For(plan).Stop(ctx); err != nil {
+				return err
 			}
 		}
-		s.byTopic[table.CleanTopic] = t
-	}
-	s.client, err = kgo.NewClient(l.Kafka.GroupOptions(l.Config.Name.SinkGroup(), plan.CleanTopics(), l.Config.SessionTimeout, kgo.BlockRebalanceOnPoll())...)
-	if err != nil {
-		return fmt.Errorf("join the sink's group: %w", err)
-	}
-	defer s.client.CloseAllowingRebalance()
-	return kafka.Consume(ctx, s.client, batchRecords, func(batchCtx context.Context, fetches kgo.Fetches) (bool, error) {
-		start := time.Now()
-		more, err := s.insert(batchCtx, fetches)
-		s.client.AllowRebalance()
-		// Every insert makes a part that ClickHouse must merge, so a trickle is left to gather.
-		if n := fetches.NumRecords(); 0 < n && n < backlogRecords {
-			_ = progress.Sleep(ctx, l.Config.FlushInterval-time.Since(start)) // Consume sees ctx end.
+		if then == nil {
+			return nil
 		}
-		return more, err
+		return then(ctx)
 	})
-}
-
-func (s *session) insert(ctx context.Context, fetches kgo.Fetches) (more bool, err error) {
-	// Read after the poll, the plan is at least as new as the records.
-	state, err := s.Ledger.State(ctx)
-	if err != nil || state.Outdates(s.opened) {
-		return false, err
-	}
-	if err := s.gaps.CheckPoll(ctx, s.client, fetches); err != nil {
-		return false, err
-	}
-	var counts progress.Counts
-	var unreadable []ledger.Quarantined
-	for r := range fetches.RecordsAll() {
-		if r.Value == nil || r.Attrs.IsControl() {
-			continue
-		}
-		t := s.byTopic[r.Topic]
-		if err := t.block.Append(r.Value, t.required); err != nil {
-			epoch, snapshot := originOf(r.Value, state.Epoch)
-			unreadable = append(unreadable, ledger.Quarantined{
-				Table: t.table.Name, Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Epoch: epoch, Snapshot: snapshot, Reason: err.Error(),
-			})
-		}
-	}
-	for _, t := range s.byTopic {
-		if t.block.Rows() == 0 {
-			continue
-		}
-		if err := s.Warehouse.Insert(ctx, t.table.Target, t.block); err != nil {
-			return false, err
-		}
-		counts.Records += int64(t.block.Rows())
-		t.block.Reset()
-	}
-	if err := s.Ledger.Quarantine(ctx, unreadable); err != nil {
-		return false, err
-	}
-	if err := s.client.CommitUncommittedOffsets(ctx); err != nil {
-		return false, fmt.Errorf("commit the sink's offsets: %w", err)
-	}
-	counts.Quarantined = int64(len(unreadable))
-	progress.Consumed(ctx, kafka.CommittedBy(s.client), counts)
-	metrics.Count(metrics.Sink, counts)
-	return true, nil
-}
-
-// originOf returns a record's epoch, or fallback if it has none, and whether it is a
-// snapshot's. A record from before a change of type does not fit the new table, and the change's snapshot clears its entry.
-func originOf(value []byte, fallback int) (epoch int, snapshot bool) {
-	var r struct {
-		Version *uint64 `json:"_version"`
-		Op      string  `json:"_op"`
-	}
-	if json.Unmarshal(value, &r) != nil || r.Version == nil {
-		return fallback, false
-	}
-	return min(fallback, schema.EpochOf(*r.Version)), r.Op == "r"
 }

@@ -72,6 +72,7 @@ const (
 	SlotLost          Code = "slot_lost"
 	BackfillNeeded    Code = "backfill_needed"
 	SchemaChanged     Code = "schema_changed"
+	SinkFailed        Code = "sink_failed"
 	Quarantine        Code = "quarantine"
 	VerifyDiffers     Code = "verify_differs"
 	ForgetHeldUp      Code = "forget_held_up"
@@ -80,7 +81,7 @@ const (
 
 // Codes lists every code.
 var Codes = []Code{
-	ServerDown, NotRunning, ConnectorFailed, ConnectorStalled, SlotLost, BackfillNeeded, SchemaChanged, Quarantine, VerifyDiffers, ForgetHeldUp, CompactionStalled,
+	ServerDown, NotRunning, ConnectorFailed, ConnectorStalled, SlotLost, BackfillNeeded, SchemaChanged, SinkFailed, Quarantine, VerifyDiffers, ForgetHeldUp, CompactionStalled,
 }
 
 // Finding is one problem.
@@ -140,6 +141,7 @@ func Read(ctx context.Context, p *pipeline.Pipeline, temporal Temporal) (*Report
 	}{
 		{"the source", r.source}, {"Kafka Connect", r.connector}, {"Kafka", r.topics},
 		{"ClickHouse", r.clickHouse}, {"Temporal", r.supervision}, {"the ledger", r.tables}, {"the ledger", r.forgetting},
+		{"the sink", r.sink}, {"the schema registry", r.registry},
 	}
 	found := make([]Findings, len(looks))
 	var running sync.WaitGroup

@@ -6,6 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/kafka"
 )
 
@@ -23,23 +26,52 @@ func (r *reader) topics(ctx context.Context, found *Findings) error {
 			found.add(BackfillNeeded, backfillTable(gap.Table), "table %s needs a snapshot, because %s", gap.Table, gap.Reason)
 		}
 	}
-	if err := r.lag(ctx, r.Config.Name.AnonymizerGroup(), r.plan.RawTopics(), func(t *Table) *int64 { return &t.RawLag }); err != nil {
-		return err
-	}
-	return r.lag(ctx, r.Config.Name.SinkGroup(), r.plan.CleanTopics(), func(t *Table) *int64 { return &t.CleanLag })
-}
-
-// lag fills in how far a group is behind in topics, which are in the order of the tables.
-func (r *reader) lag(ctx context.Context, group string, topics []string, field func(*Table) *int64) error {
-	position, err := r.Kafka.Position(ctx, group, topics...)
+	codec, err := r.Codec(ctx, r.plan)
 	if err != nil {
 		return err
 	}
+	masked, err := r.Kafka.Position(ctx, r.Config.Name.AnonymizerGroup(), r.plan.RawTopics()...)
+	if err != nil {
+		return err
+	}
+	if err := r.lag(ctx, masked, r.plan.RawTopics(), asWritten, func(t *Table) *int64 { return &t.RawLag }); err != nil {
+		return err
+	}
+	inserted, err := r.Sinks().For(r.plan).Position(ctx)
+	if err != nil {
+		return err
+	}
+	return r.lag(ctx, inserted, r.plan.CleanTopics(), codec.JSON, func(t *Table) *int64 { return &t.CleanLag })
+}
+
+// sink looks at the part of the sink that runs on another server, whose being down another look reports.
+func (r *reader) sink(ctx context.Context, found *Findings) error {
+	if failure := r.Sinks().For(r.plan).Failure(ctx); fault.Permanent(failure) {
+		found.include(SinkFailed, failure, "")
+	}
+	return nil
+}
+
+func (r *reader) registry(ctx context.Context, found *Findings) error {
+	known, err := r.RegistryKnows(ctx, r.plan)
+	if err == nil && !known && !r.loading() {
+		found.add(BackfillNeeded, provision, "the schema registry has lost the schemas of the clean topics")
+	}
+	return err
+}
+
+// valueReader returns the JSON in a record.
+type valueReader func(*kgo.Record) ([]byte, error)
+
+func asWritten(r *kgo.Record) ([]byte, error) { return r.Value, nil }
+
+// lag fills in how far a position is behind in topics, which are in the order of the tables.
+func (r *reader) lag(ctx context.Context, position kafka.Offsets, topics []string, read valueReader, field func(*Table) *int64) error {
 	ends, err := r.Kafka.EndOffsets(ctx, topics...)
 	for i, topic := range topics {
 		table := &r.report.Tables[i]
 		if *field(table) = ends.Beyond(position, topic); *field(table) > 0 {
-			table.LagSeconds = max(table.LagSeconds, r.age(ctx, topic, position).Seconds())
+			table.LagSeconds = max(table.LagSeconds, r.age(ctx, topic, position, read).Seconds())
 		}
 	}
 	return err
@@ -47,7 +79,7 @@ func (r *reader) lag(ctx context.Context, group string, topics []string, field f
 
 // age returns how long ago the source committed the oldest record that a group
 // has yet to read. It is 0 if none can be read, as when a trim has just passed.
-func (r *reader) age(ctx context.Context, topic string, position kafka.Offsets) (oldest time.Duration) {
+func (r *reader) age(ctx context.Context, topic string, position kafka.Offsets, read valueReader) (oldest time.Duration) {
 	next, _ := r.Kafka.Next(ctx, topic, position)
 	for _, record := range next {
 		var times struct {
@@ -56,12 +88,17 @@ func (r *reader) age(ctx context.Context, topic string, position kafka.Offsets) 
 				Millis int64 `json:"ts_ms"`
 			} `json:"source"`
 		}
+		value, _ := read(record)
 		// A clean record may have a column of its own called source, which does not decode.
-		_ = json.Unmarshal(record.Value, &times)
-		if !times.Clean.IsZero() {
+		_ = json.Unmarshal(value, &times)
+		switch {
+		case !times.Clean.IsZero():
 			oldest = max(oldest, time.Since(times.Clean))
-		} else if times.Raw.Millis > 0 {
+		case times.Raw.Millis > 0:
 			oldest = max(oldest, time.Since(time.UnixMilli(times.Raw.Millis)))
+		default:
+			// For a raw event in Avro or inside a wrapper, the time that Kafka took it is near enough.
+			oldest = max(oldest, time.Since(record.Timestamp))
 		}
 	}
 	return oldest.Round(time.Millisecond)

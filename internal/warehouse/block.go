@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"slices"
 	"strconv"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
@@ -51,6 +52,16 @@ func (b *Block) Reset() {
 	for _, c := range b.columns {
 		c.Reset()
 	}
+}
+
+// Required returns the indexes of the fields without which a record is no row of a table.
+func Required(t *schema.Table) (indexes []int) {
+	for i, f := range t.Fields() {
+		if slices.Contains(t.Key, f.Name) || f.Name == schema.FieldVersion || f.Name == schema.FieldDeleted {
+			indexes = append(indexes, i)
+		}
+	}
+	return indexes
 }
 
 // Append adds a record. A field that it lacks is NULL, or zero if it cannot be,

@@ -65,8 +65,11 @@ func Open(address string, pipeline names.Pipeline, opts Options) (*Warehouse, er
 	if err != nil {
 		return nil, invalid
 	}
-	return &Warehouse{conn: conn, database: string(pipeline), options: opts}, nil
+	return &Warehouse{conn: conn, database: string(pipeline), options: opts, login: options.Auth}, nil
 }
+
+// Login returns the user and the password that Lethe connects with.
+func (w *Warehouse) Login() (user, password string) { return w.login.Username, w.login.Password }
 
 // Close ends the connections.
 func (w *Warehouse) Close() { _ = w.conn.Close() }

@@ -120,6 +120,10 @@ func (w *Warehouse) CheckPrivileges(ctx context.Context) error {
 	for _, table := range systemTables {
 		grants = append(grants, "SELECT ON system."+table)
 	}
+	return w.checkGrants(ctx, grants)
+}
+
+func (w *Warehouse) checkGrants(ctx context.Context, grants []string) error {
 	var user string
 	if err := w.conn.QueryRow(ctx, "SELECT currentUser()").Scan(&user); err != nil {
 		return failed("read the user's name", err)

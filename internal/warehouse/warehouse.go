@@ -23,6 +23,7 @@ type Warehouse struct {
 	conn     driver.Conn
 	database string
 	options  Options
+	login    clickhouse.Auth
 }
 
 // The codes of the errors that name objects only, and that a person must mend.

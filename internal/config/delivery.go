@@ -1,0 +1,81 @@
+package config
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/lethe-cdc/lethe/internal/fault"
+)
+
+// The sinks and the formats of docs/sinks.md. Plans store these words.
+const (
+	SinkNative      = "native"
+	SinkKafkaEngine = "kafka-engine"
+	SinkConnect     = "connect"
+
+	FormatJSON = "json"
+	FormatAvro = "avro"
+)
+
+// deliveryFlags adds the settings of docs/sinks.md.
+func (c *Config) deliveryFlags(f *pflag.FlagSet) {
+	f.StringVar(&c.Sink, "sink", SinkNative, "what carries the clean topics into ClickHouse: native, kafka-engine or connect")
+	f.StringVar(&c.Format, "format", FormatJSON, "how the clean topics are written: json or avro")
+
+	f.StringVar(&c.RegistryURL, "schema-registry-url", "", "a Confluent-compatible schema registry, as http://user:password@host:8081")
+	f.StringVar(&c.registryPassword, "schema-registry-password", "", "replaces the password in --schema-registry-url")
+	tlsFlags(f, &c.RegistryFiles, "schema-registry", "the schema registry")
+
+	f.StringSliceVar(&c.ClickHouseKafkaBrokers, "clickhouse-kafka-brokers", nil, "the brokers as ClickHouse reaches them, if that differs")
+	f.StringVar(&c.ClickHouseRegistryURL, "clickhouse-schema-registry-url", "", "the schema registry as ClickHouse reaches it, if that differs")
+	f.StringVar(&c.ConnectClickHouseURL, "connect-clickhouse-url", "", "ClickHouse's HTTP address as Kafka Connect reaches it, as http://host:8123")
+	f.StringVar(&c.ConnectClickHousePasswordRef, "connect-clickhouse-password-ref", "", "where Kafka Connect finds ClickHouse's password, as ${env:NAME} or ${file:/path:key}")
+}
+
+// Delivery returns the sink and the format as a plan holds them, where a default is empty.
+func (c *Config) Delivery() (sink, format string) {
+	if c.Sink != SinkNative {
+		sink = c.Sink
+	}
+	if c.Format != FormatJSON {
+		format = c.Format
+	}
+	return sink, format
+}
+
+func (c *Config) validateDelivery(problems *fault.List) {
+	for _, choice := range []struct {
+		flag, value string
+		among       []string
+	}{
+		{"sink", c.Sink, []string{SinkNative, SinkKafkaEngine, SinkConnect}},
+		{"format", c.Format, []string{FormatJSON, FormatAvro}},
+	} {
+		if !slices.Contains(choice.among, choice.value) {
+			problems.Add("use one of "+strings.Join(choice.among, ", "), "%s is %q", Variable(choice.flag), choice.value)
+		}
+	}
+	if c.Format == FormatAvro && c.RegistryURL == "" {
+		problems.Add("set it to a Confluent-compatible registry", "LETHE_FORMAT is avro, and LETHE_SCHEMA_REGISTRY_URL is not set")
+	}
+	if c.Format == FormatAvro && c.Sink == SinkConnect {
+		problems.Add("use LETHE_FORMAT=json, or another sink", "the connect sink does not read Avro")
+	}
+	if c.ClickHouseRegistryURL == "" {
+		return
+	}
+	if address, ok := HTTPAddress(c.ClickHouseRegistryURL); !ok || address.User != nil || address.RawQuery != "" {
+		problems.Add("write it as http://host:8081; it goes into a table's definition, so a login belongs in ClickHouse's own format_avro_schema_registry_url",
+			"LETHE_CLICKHOUSE_SCHEMA_REGISTRY_URL is not an HTTP address without a login")
+	}
+}
+
+// HTTPAddress parses a URL, and reports whether it is that of an HTTP server. It
+// gives no error, which would repeat a password.
+func HTTPAddress(text string) (*url.URL, bool) {
+	address, err := url.Parse(text)
+	return address, err == nil && address.Hostname() != "" && (address.Scheme == "http" || address.Scheme == "https")
+}

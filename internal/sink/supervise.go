@@ -1,0 +1,203 @@
+package sink
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/kafka"
+	"github.com/lethe-cdc/lethe/internal/ledger"
+	"github.com/lethe-cdc/lethe/internal/progress"
+	"github.com/lethe-cdc/lethe/internal/warehouse"
+)
+
+// external is a sink that runs on another server, and that Lethe only looks after.
+type external interface {
+	Sink
+	// installed reports whether it is there, exactly as the plan and the settings say.
+	installed(ctx context.Context) (bool, error)
+	// install creates and starts it, after Stop.
+	install(ctx context.Context) error
+	// retry makes it try again after a failure.
+	retry(ctx context.Context) error
+}
+
+// remote is what the external sinks share.
+type remote struct{ native }
+
+func (r remote) Position(ctx context.Context) (kafka.Offsets, error) {
+	position, err := r.native.Position(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return position, r.Kafka.PastValueless(ctx, position)
+}
+
+// A sink that fails again at once is seen to ever less often, down to this.
+const longestPause = time.Minute
+
+// supervisor keeps an external sink installed, and gets it past the records that stop it.
+type supervisor struct {
+	native
+	sink   external
+	opened ledger.State
+	mended time.Time
+	pause  time.Duration
+}
+
+// supervise is Run for an external sink. Replica 0 does the work. When ctx ends
+// the sink goes on, so that a worker's restart does not interrupt it.
+func (r remote) supervise(ctx context.Context, sink external, opened ledger.State, replica int) error {
+	s := &supervisor{native: r.native, sink: sink, opened: opened}
+	var looked time.Time
+	for {
+		progress.Tick(ctx, 2*ledger.SinkLease)
+		state, err := s.Ledger.State(ctx)
+		if err != nil || state.Outdates(opened) {
+			return err
+		}
+		if replica == 0 && time.Since(looked) >= s.Config.WatchInterval {
+			looked = time.Now()
+			if err := s.round(ctx); err != nil {
+				return err
+			}
+		}
+		if err := progress.Sleep(ctx, min(time.Second, s.Config.WatchInterval)); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *supervisor) round(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, ledger.SinkLease)
+	defer cancel()
+	if installed, err := s.sink.installed(ctx); err != nil {
+		return err
+	} else if !installed {
+		return s.reinstall(ctx, nil)
+	}
+	if err := s.account(ctx); err != nil {
+		return err
+	}
+	if time.Since(s.mended) < s.pause {
+		return nil
+	}
+	failure := s.sink.Failure(ctx)
+	if !fault.Permanent(failure) {
+		return failure
+	}
+	if time.Since(s.mended) > 2*longestPause {
+		s.pause = 0
+	}
+	s.mended, s.pause = time.Now(), min(longestPause, max(s.Config.WatchInterval, 2*s.pause))
+	return s.mend(ctx, failure)
+}
+
+// account reports the group's offsets. The sink does not commit what has no value,
+// so it also tells the ledger that the expiry of that will be no gap.
+func (s *supervisor) account(ctx context.Context) error {
+	committed, err := s.Kafka.Committed(ctx, s.Config.Name.SinkGroup())
+	if err != nil {
+		return err
+	}
+	progress.Consumed(ctx, committed, progress.Counts{})
+	expiring := kafka.Offsets{}
+	for _, t := range s.plan.Tables {
+		if t.TopicRetention > 0 {
+			expiring[t.CleanTopic] = map[int32]int64{}
+			maps.Copy(expiring[t.CleanTopic], committed[t.CleanTopic])
+		}
+	}
+	if err := s.Kafka.PastValueless(ctx, expiring); err != nil || len(expiring) == 0 {
+		return err
+	}
+	return s.Ledger.RecordTrim(ctx, expiring)
+}
+
+// reinstall stops the sink, does some work in its place, and installs it afresh.
+func (s *supervisor) reinstall(ctx context.Context, meanwhile func(context.Context) error) error {
+	return s.Ledger.HoldSink(ctx, func(ctx context.Context) error {
+		state, err := s.Ledger.State(ctx)
+		if err != nil || state.Outdates(s.opened) {
+			return err
+		}
+		if err := s.sink.Stop(ctx); err != nil {
+			return err
+		}
+		if meanwhile != nil {
+			if err := meanwhile(ctx); err != nil {
+				return err
+			}
+		}
+		return s.sink.install(ctx)
+	})
+}
+
+// mend sees to a failing sink. One that meets a record it cannot read stops
+// there, and commits nothing. The native consumer then takes over until it is
+// past that record, which it inserts or quarantines. No other failure is
+// covered up in this way.
+func (s *supervisor) mend(ctx context.Context, failure error) error {
+	own, err := s.newSession(ctx, s.opened)
+	if err != nil {
+		return err
+	}
+	past, err := own.findMisfits(ctx)
+	if err != nil {
+		return err
+	}
+	if len(past) == 0 {
+		slog.Warn("the sink is failing", "error", failure.Error())
+		return s.sink.retry(ctx)
+	}
+	slog.Warn("the sink has met records that it cannot read, so the worker takes it past them", "topics", past.Topics())
+	s.pause = 0
+	return s.reinstall(ctx, func(ctx context.Context) error { return own.consume(ctx, past) })
+}
+
+// findMisfits looks a batch ahead of the group. It returns, for each partition
+// that has any, the offset after the last record that the present plan did not write.
+func (s *session) findMisfits(ctx context.Context) (kafka.Offsets, error) {
+	from, err := remote{s.native}.Position(ctx)
+	if err != nil {
+		return nil, err
+	}
+	to, err := s.Kafka.EndOffsets(ctx, s.plan.CleanTopics()...)
+	if err != nil {
+		return nil, err
+	}
+	for topic, partitions := range to {
+		for partition, end := range partitions {
+			partitions[partition] = min(end, from[topic][partition]+2*batchRecords)
+		}
+	}
+	snapshots, err := s.Ledger.Snapshots(ctx)
+	if err != nil {
+		return nil, err
+	}
+	past := kafka.Offsets{}
+	return past, s.Kafka.Scan(ctx, from, to, kgo.ReadCommitted(), func(r *kgo.Record) error {
+		if r.Value == nil {
+			return nil
+		}
+		t := s.byTopic[r.Topic]
+		row, err := s.add(r)
+		t.block.Reset()
+		if epoch, _ := originOf(row, s.opened.Epoch); err != nil || !s.codec.Current(r) || epoch < snapshots[t.table.Name].Epoch {
+			past.Set(r.Topic, r.Partition, r.Offset+1)
+		}
+		return nil
+	})
+}
+
+// define returns the definition of a sink that has these intakes.
+func (r remote) define(intakes []warehouse.Intake) (d Definition) {
+	for _, in := range intakes {
+		d.Statements = append(d.Statements, in.Statements(r.plan.Pipeline)...)
+	}
+	return d
+}
