@@ -1,7 +1,6 @@
 package anonymizer
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -17,7 +16,6 @@ import (
 	"github.com/lethe-cdc/lethe/internal/metrics"
 	"github.com/lethe-cdc/lethe/internal/names"
 	"github.com/lethe-cdc/lethe/internal/progress"
-	"github.com/lethe-cdc/lethe/internal/rawavro"
 	"github.com/lethe-cdc/lethe/internal/source"
 	"github.com/lethe-cdc/lethe/schema"
 )
@@ -54,7 +52,6 @@ type session struct {
 	transact *kgo.GroupTransactSession
 	plan     *schema.Plan
 	guard    *guard
-	avro     *rawavro.Decoder
 	byTopic  map[string]*stream
 	batch    batch
 	// signature is that of the source's columns, when they were last looked at.
@@ -77,8 +74,6 @@ type batch struct {
 	unreadable []ledger.Quarantined
 	needs      []ledger.Need
 	counts     progress.Counts
-	// undecoded says why an event that is Avro has no JSON.
-	undecoded map[*kgo.Record]error
 }
 
 // runPlan returns nil when the session is out of date.
@@ -109,9 +104,6 @@ func (l Loop) runPlan(ctx context.Context) error {
 func (s *session) compile(ctx context.Context, plan *schema.Plan) error {
 	var err error
 	if s.guard, err = newGuard(ctx, s.Ledger); err != nil {
-		return err
-	}
-	if s.avro, err = rawavro.NewDecoder(s.Config); err != nil {
 		return err
 	}
 	snapshots, err := s.Ledger.Snapshots(ctx)
@@ -147,9 +139,6 @@ func (s *session) process(ctx context.Context, fetches kgo.Fetches) (more bool, 
 	b.out.reset()
 	*b = batch{out: b.out, records: b.records[:0]}
 	if fetches.NumRecords() > 0 {
-		if b.undecoded, err = fromAvro(ctx, s.avro, fetches); err != nil {
-			return false, err
-		}
 		if err := s.prepare(ctx, state, fetches); err != nil {
 			return false, err
 		}
@@ -202,7 +191,6 @@ func (b *batch) add(s *stream, r *kgo.Record) {
 	first, result := len(b.out.records), ignored
 	if err == nil {
 		result, err = s.mask(&b.out, r.Value, at)
-		err = cmp.Or(b.undecoded[r], err)
 	}
 	for _, c := range b.out.records[first:] {
 		if record, unfit := s.codec.Placed(s.table, c.key, c.route, c.value); unfit == nil {
