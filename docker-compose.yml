@@ -94,6 +94,7 @@ services:
     environment:
       KAFKA_HEAP_OPTS: -Xms256m -Xmx2g
       SOURCE_PASSWORD: lethe
+      CLICKHOUSE_PASSWORD: lethe
     depends_on:
       kafka: {condition: service_healthy}
     ports:
@@ -137,6 +138,10 @@ services:
       # Connect reads the password from its own variable, and so never stores it.
       LETHE_CONNECT_SOURCE_PASSWORD_REF: $${env:SOURCE_PASSWORD}
       LETHE_CLICKHOUSE_URL: clickhouse://lethe:lethe@clickhouse:9000
+      # native, kafka-engine or connect. Only the last uses the two settings after it.
+      LETHE_SINK: ${LETHE_SINK:-native}
+      LETHE_CONNECT_CLICKHOUSE_URL: http://clickhouse:8123
+      LETHE_CONNECT_CLICKHOUSE_PASSWORD_REF: $${env:CLICKHOUSE_PASSWORD}
       LETHE_SECRET: "00000000000000000000000000000000000000000000000000000000deadbeef"
       LETHE_API_ADDR: 0.0.0.0:8080
       LETHE_API_TOKEN: sandbox-token-not-for-real-data

@@ -55,7 +55,7 @@ func TestSinksKeepTheContractOfTheTopics(t *testing.T) {
 	eachExternalSink(t, func(t *testing.T, prepare func(*rig)) {
 		r := newRig(t, `CREATE TABLE items (id int PRIMARY KEY, label text); INSERT INTO items VALUES (1, 'version-a');
 			CREATE TABLE "Days, `+"`"+`(ö)" (id int PRIMARY KEY, day date NOT NULL, f float8, r real);
-			INSERT INTO "Days, `+"`"+`(ö)" SELECT n, date '2024-01-01' + n, '-0', 7.038531e-26 FROM generate_series(1, 400) n`,
+			INSERT INTO "Days, `+"`"+`(ö)" VALUES (0, '2024-01-01', '-0', 7.038531e-26)`,
 			"salt: s\ntables:\n  items:\n  'Days, `(ö)': {clickhouse_partition_by: toDate(day), topic_retention: 2d}\n")
 		prepare(r)
 		r.provision()
@@ -78,6 +78,11 @@ func TestSinksKeepTheContractOfTheTopics(t *testing.T) {
 			require.Equal(t, "version-"+letters[len(letters)-1:], r.ch(`SELECT label FROM DB.items_current`))
 		}
 		require.NotContains(t, r.workerLog(), standIn)
+
+		// One batch may span more of ClickHouse's partitions than it allows by default.
+		r.sql(`INSERT INTO "Days, ` + "`" + `(ö)" SELECT n, date '2024-01-01' + n FROM generate_series(1, 250) n`)
+		r.awaitClickHouse("SELECT count() FROM DB.`Days, ``(ö)_current`", "251")
+		r.awaitHealthy()
 
 		r.lethe("pause")
 		require.Empty(t, r.intakes())
@@ -235,4 +240,20 @@ func TestSinksOutliveAKilledClickHouse(t *testing.T) {
 		r.converges(itemsAsTheyAre)
 		r.awaitHealthy()
 	}
+}
+
+// A row that stays is written again under its old version, and must win by being the later insert.
+func TestSinksTakeTheRowsThatAnErasureRewrites(t *testing.T) {
+	eachExternalSink(t, func(t *testing.T, prepare func(*rig)) {
+		r := newRig(t, strings.ReplaceAll(forumSchema, "ANN", annKey), forumPolicy)
+		prepare(r)
+		r.provision()
+		traces := []string{annKey, r.pg(`SELECT ` + hashed("forum-salt", "'ann-phone'"))}
+		require.Equal(t, traces, r.inKafkaFiles(".analytics.orders", traces))
+		require.Equal(t, annsOutcomes, outcomes(r.forget(annKey).Rows))
+		require.Equal(t, forumWithoutAnn, forum(r.ch, "DB.%s_current", forumColumns))
+		require.Empty(t, r.inKafkaFiles(".analytics.orders", traces))
+		require.Empty(t, r.inClickHouseTable("orders", []string{littleEndian(annID), traces[1]}))
+		require.NotContains(t, r.workerLog(), standIn)
+	})
 }

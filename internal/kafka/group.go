@@ -7,7 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/lethe-cdc/lethe/internal/progress"
 )
@@ -28,6 +30,32 @@ func (c *Cluster) GroupOptions(group string, topics []string, session time.Durat
 		kgo.SessionTimeout(session),
 		kgo.HeartbeatInterval(min(time.Second, session/4)),
 	}, more)
+}
+
+// EvictOthers removes the members of a group that are not Lethe's own consumers,
+// and that the caller knows to have stopped. One that has not said goodbye would
+// keep its partitions, and keep other kinds of client out, until its session ends.
+func (c *Cluster) EvictOthers(ctx context.Context, group string) error {
+	described, err := c.admin.DescribeGroups(ctx, group)
+	if err != nil {
+		return wrap("describe consumer group "+group, err)
+	}
+	request := kmsg.NewPtrLeaveGroupRequest()
+	request.Group = group
+	for _, member := range described[group].Members {
+		if member.ClientID != clientID {
+			request.Members = append(request.Members, kmsg.LeaveGroupRequestMember{MemberID: member.MemberID, InstanceID: member.InstanceID})
+		}
+	}
+	if len(request.Members) == 0 {
+		return nil
+	}
+	// A member's own error can only say that it has left meanwhile.
+	response, err := request.RequestWith(ctx, c.client)
+	if err == nil {
+		err = kerr.ErrorForCode(response.ErrorCode)
+	}
+	return wrap("remove members of "+group, err)
 }
 
 // Batch does the work on one poll's records, which may be none. It reports

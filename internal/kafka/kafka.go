@@ -22,6 +22,8 @@ import (
 // carries its row twice.
 const MaxRecordBytes = 64 << 20
 
+const clientID = "lethe"
+
 // Cluster is a connection to Kafka. It dials when first used.
 type Cluster struct {
 	login   Login
@@ -41,7 +43,7 @@ func Open(brokers []string, login Login, replicas int) (*Cluster, error) {
 	}
 	options = append(options,
 		kgo.SeedBrokers(brokers...),
-		kgo.ClientID("lethe"),
+		kgo.ClientID(clientID),
 		kgo.DialTimeout(5*time.Second),
 		kgo.MetadataMinAge(100*time.Millisecond),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),

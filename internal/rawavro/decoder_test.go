@@ -1,8 +1,11 @@
 package rawavro
 
 import (
+	"encoding/hex"
 	"errors"
 	"net/http"
+	"os"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -69,6 +72,24 @@ func TestAnEventBecomesWhatJsonConverterWrites(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, other, got)
 	}
+}
+
+// The files hold one event with Debezium 3.7's types, as Apicurio 2.6.13's Avro
+// converter wrote it, and as Kafka 4.4's JsonConverter did.
+func TestRealConvertersAgree(t *testing.T) {
+	read := func(name string) string {
+		text, err := os.ReadFile("testdata/" + name)
+		require.NoError(t, err)
+		return strings.TrimSpace(string(text))
+	}
+	d, registry := newDecoder(t)
+	registry.SeedSchema("real", 1, 5, sr.Schema{Schema: read("event.avsc")})
+	framed, err := hex.DecodeString("0000000005" + read("event.hex"))
+	require.NoError(t, err)
+	got, err := d.JSON(t.Context(), framed)
+	require.NoError(t, err)
+	require.JSONEq(t, read("event.json"), string(got))
+	require.Contains(t, string(got), `"id":9007199254740993,`, "JSONEq compares floats")
 }
 
 func TestARecordsFaultIsToldFromTheRegistrys(t *testing.T) {

@@ -67,7 +67,7 @@ func (c connect) Stop(ctx context.Context) error {
 	if err := c.Connect.RemoveSink(ctx, c.name()); err != nil {
 		return err
 	}
-	return c.Warehouse.DropIntakes(ctx)
+	return c.dropIntakes(ctx)
 }
 
 func (c connect) installed(ctx context.Context) (bool, error) {
@@ -99,5 +99,8 @@ func (c connect) install(ctx context.Context) error {
 	}
 	return c.Connect.ApplySink(ctx, config)
 }
+
+// overwhelmed is never true: the connector lifts the limit for its inserts.
+func (connect) overwhelmed(context.Context) (bool, error) { return false, nil }
 
 func (c connect) retry(ctx context.Context) error { return c.Connect.RestartFailed(ctx, c.name()) }

@@ -116,7 +116,7 @@ func (e kafkaEngine) Failure(ctx context.Context) error {
 		"ClickHouse's Kafka engine is failing with %s", name)
 }
 
-func (e kafkaEngine) Stop(ctx context.Context) error { return e.Warehouse.DropIntakes(ctx) }
+func (e kafkaEngine) Stop(ctx context.Context) error { return e.dropIntakes(ctx) }
 
 func (e kafkaEngine) installed(ctx context.Context) (bool, error) {
 	exact, _, err := e.Warehouse.HasIntakes(ctx, e.intakes()) // A Kafka table with no view reads nothing.
@@ -125,6 +125,12 @@ func (e kafkaEngine) installed(ctx context.Context) (bool, error) {
 
 func (e kafkaEngine) install(ctx context.Context) error {
 	return e.Warehouse.CreateIntakes(ctx, e.intakes())
+}
+
+// overwhelmed can be true because the engine takes max_partitions_per_insert_block from the server's default profile alone.
+func (e kafkaEngine) overwhelmed(ctx context.Context) (bool, error) {
+	name, err := e.Warehouse.KafkaFailure(ctx)
+	return name == "TOO_MANY_PARTS", err
 }
 
 // retry has nothing to do: the engine never gives up.

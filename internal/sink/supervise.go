@@ -22,6 +22,8 @@ type external interface {
 	installed(ctx context.Context) (bool, error)
 	// install creates and starts it, after Stop.
 	install(ctx context.Context) error
+	// overwhelmed reports whether it is failing on a batch that spans too many of a table's partitions.
+	overwhelmed(ctx context.Context) (bool, error)
 	// retry makes it try again after a failure.
 	retry(ctx context.Context) error
 }
@@ -35,6 +37,14 @@ func (r remote) Position(ctx context.Context) (kafka.Offsets, error) {
 		return nil, err
 	}
 	return position, r.Kafka.PastValueless(ctx, position)
+}
+
+// dropIntakes ends all inserting, and frees the group for whoever comes next.
+func (r remote) dropIntakes(ctx context.Context) error {
+	if err := r.Warehouse.DropIntakes(ctx); err != nil {
+		return err
+	}
+	return r.Kafka.EvictOthers(ctx, r.Config.Name.SinkGroup())
 }
 
 // A sink that fails again at once is seen to ever less often, down to this.
@@ -139,14 +149,18 @@ func (s *supervisor) reinstall(ctx context.Context, meanwhile func(context.Conte
 
 // mend sees to a failing sink. One that meets a record it cannot read stops
 // there, and commits nothing. The native consumer then takes over until it is
-// past that record, which it inserts or quarantines. No other failure is
-// covered up in this way.
+// past that record, which it inserts or quarantines, and likewise for a batch
+// that overwhelms the sink. No other failure is covered up in this way.
 func (s *supervisor) mend(ctx context.Context, failure error) error {
 	own, err := s.newSession(ctx, s.opened)
 	if err != nil {
 		return err
 	}
-	past, err := own.findMisfits(ctx)
+	overwhelmed, err := s.sink.overwhelmed(ctx)
+	if err != nil {
+		return err
+	}
+	past, err := own.findMisfits(ctx, overwhelmed)
 	if err != nil {
 		return err
 	}
@@ -154,14 +168,15 @@ func (s *supervisor) mend(ctx context.Context, failure error) error {
 		slog.Warn("the sink is failing", "error", failure.Error())
 		return s.sink.retry(ctx)
 	}
-	slog.Warn("the sink has met records that it cannot read, so the worker takes it past them", "topics", past.Topics())
+	slog.Warn("the sink has met records that it cannot insert, so the worker takes it past them", "topics", past.Topics())
 	s.pause = 0
 	return s.reinstall(ctx, func(ctx context.Context) error { return own.consume(ctx, past) })
 }
 
 // findMisfits looks a batch ahead of the group. It returns, for each partition
-// that has any, the offset after the last record that the present plan did not write.
-func (s *session) findMisfits(ctx context.Context) (kafka.Offsets, error) {
+// that has any, the offset after the last record that the present plan did not
+// write, or, if partitioned is set, that is for a table with partitions.
+func (s *session) findMisfits(ctx context.Context, partitioned bool) (kafka.Offsets, error) {
 	from, err := remote{s.native}.Position(ctx)
 	if err != nil {
 		return nil, err
@@ -187,7 +202,9 @@ func (s *session) findMisfits(ctx context.Context) (kafka.Offsets, error) {
 		t := s.byTopic[r.Topic]
 		row, err := s.add(r)
 		t.block.Reset()
-		if epoch, _ := originOf(row, s.opened.Epoch); err != nil || !s.codec.Current(r) || epoch < snapshots[t.table.Name].Epoch {
+		epoch, _ := originOf(row, s.opened.Epoch)
+		foreign := err != nil || !s.codec.Current(r) || epoch < snapshots[t.table.Name].Epoch
+		if foreign || partitioned && t.table.Partitioning.Column != "" {
 			past.Set(r.Topic, r.Partition, r.Offset+1)
 		}
 		return nil

@@ -17,7 +17,7 @@ const (
 	intakePrefix  = ownPrefix + "intake_"
 	convertPrefix = ownPrefix + "convert_"
 	// One thread keeps the records in order.
-	viewSettings = "precise_float_parsing = 1, max_threads = 1, max_partitions_per_insert_block = 0"
+	viewSettings = "precise_float_parsing = 1, max_threads = 1"
 )
 
 // Intake is the way into a table for a sink that is not Lethe's own: a table
