@@ -1,6 +1,7 @@
 package anonymizer
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"strconv"
@@ -9,6 +10,7 @@ import (
 	"github.com/go-faster/jx"
 
 	"github.com/lethe-cdc/lethe/internal/record"
+	"github.com/lethe-cdc/lethe/schema"
 )
 
 // unreadable says why an event yields no record. It names a column of the
@@ -145,11 +147,17 @@ func (e *event) decodeSource(d *jx.Decoder) error {
 	if d.Next() == jx.Null {
 		return d.Null()
 	}
-	var lsn, millis, micros int64
+	var lsn, file, pos, millis, micros int64
 	err := d.ObjBytes(func(d *jx.Decoder, key []byte) error {
 		switch string(key) {
 		case "lsn":
 			return decodeInteger(d, &lsn)
+		case "file":
+			name, err := d.Raw()
+			file = schema.BinlogPosition(bytes.Trim(name, `"`), 0)
+			return err
+		case "pos":
+			return decodeInteger(d, &pos)
 		case "ts_ms":
 			return decodeInteger(d, &millis)
 		case "ts_us":
@@ -159,6 +167,9 @@ func (e *event) decodeSource(d *jx.Decoder) error {
 	})
 	if micros == 0 && minMicros/1000 <= millis && millis <= maxMicros/1000 {
 		micros = millis * 1000
+	}
+	if file != 0 {
+		lsn = file | schema.BinlogPosition(nil, pos)
 	}
 	// Debezium writes an LSN as a signed long.
 	e.lsn, e.sourceMicros = uint64(lsn), min(max(micros, minMicros), maxMicros)

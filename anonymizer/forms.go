@@ -36,6 +36,25 @@ func (m *masker) respell(t schema.Type, text []byte, quoted bool) (_ []byte, ok 
 		ok = ok && quoted
 	case schema.Bits:
 		dst, ok = m.appendBits(dst, text, quoted, t.Precision)
+	case schema.Flag, schema.Year:
+		switch {
+		case t.Form == schema.Flag && string(text) == "true":
+			dst = append(dst, '1')
+		case t.Form == schema.Flag && string(text) == "false", t.Form == schema.Year && string(text) == "1900":
+			dst = append(dst, '0')
+		default:
+			dst = append(dst, text...)
+		}
+		ok = !quoted && fitsInteger(dst, 16)
+	case schema.Compact:
+		var err error
+		m.decoder.ResetBytes(text)
+		dst, err = m.appendCompact(dst)
+		ok = quoted && err == nil && m.decoder.Next() == jx.Invalid
+	case schema.Elapsed:
+		dst, ok = appendElapsed(dst, text)
+	case schema.Geometry:
+		dst, ok = m.appendGeometry(dst, text)
 	case schema.Pairs:
 		dst, ok = m.appendPairs(dst, text)
 	default:

@@ -55,7 +55,7 @@ func (r *resolver) resolveTable(t *tablePolicy, source *schema.SourceTable) sche
 	table := schema.Table{
 		Name:       name,
 		Source:     source.Name,
-		RawTopic:   r.pipeline.RawTopic(source.Name.Schema, source.Name.Table),
+		RawTopic:   r.pipeline.RawTopic(source.Namespace(), source.Name.Table),
 		CleanTopic: r.pipeline.CleanTopic(name),
 		Target:     strings.ReplaceAll(name, ".", "_"),
 		SourceID:   source.ID,

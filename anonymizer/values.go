@@ -67,6 +67,9 @@ func (m *masker) text(t schema.Type, raw []byte) ([]byte, bool) {
 		return text, fitsInteger(raw, 32)
 	case schema.Int64:
 		return text, fitsInteger(raw, 64)
+	case schema.UInt64:
+		_, err := strconv.ParseUint(string(raw), 10, 64)
+		return text, err == nil
 	case schema.Decimal:
 		return text, quoted && record.FitsDecimal(text, t.Precision, t.Scale)
 	case schema.UUID:
@@ -114,6 +117,9 @@ func outOfRange(micros int64) bool {
 // dateMicros and timestampMicros are exact within the years 1 to 9999. Beyond
 // them they keep only the side, and whether the value is infinite.
 func dateMicros(raw []byte) (int64, bool) {
+	if raw[0] == '{' {
+		return civilMicros(raw)
+	}
 	days, err := strconv.ParseInt(string(raw), 10, 32)
 	switch days {
 	case infiniteDays:
@@ -126,6 +132,8 @@ func dateMicros(raw []byte) (int64, bool) {
 
 func timestampMicros(text []byte, quoted bool) (int64, bool) {
 	switch {
+	case !quoted && text[0] == '{':
+		return civilMicros(text)
 	case !quoted:
 		micros, err := strconv.ParseInt(string(text), 10, 64)
 		return micros, err == nil

@@ -72,13 +72,18 @@ func answered(err error, status int) bool {
 	return ok && r.status == status
 }
 
+// rebalancing reports whether Connect wants to be asked again. It has no status of its own for a rebalance that is yet to begin.
+func rebalancing(err error) bool {
+	return answered(err, http.StatusConflict) || answered(err, http.StatusInternalServerError) && strings.Contains(err.Error(), "rebalance")
+}
+
 // call sends a request, and repeats it while Connect is rebalancing.
 func (c *Client) call(ctx context.Context, method, path string, body Config, into any) error {
 	var last error
 	start := time.Now()
 	err := progress.Until(ctx, func() (bool, error) {
 		last = c.callOnce(ctx, method, path, body, into)
-		if answered(last, http.StatusConflict) && time.Since(start) < 30*time.Second {
+		if rebalancing(last) && time.Since(start) < 30*time.Second {
 			return false, nil
 		}
 		return true, last
@@ -170,13 +175,34 @@ func (c *Client) Names(ctx context.Context) ([]string, error) {
 
 func path(name, rest string) string { return "/connectors/" + url.PathEscape(name) + rest }
 
+// Config returns a connector's config, or nil if there is no such connector.
+func (c *Client) Config(ctx context.Context, name string) (config Config, err error) {
+	if err = c.call(ctx, http.MethodGet, path(name, "/config"), nil, &config); answered(err, http.StatusNotFound) {
+		return nil, nil
+	}
+	return config, err
+}
+
+// Offset decodes the stored offset of a source connector that reads one log. It leaves into alone if there is none.
+func (c *Client) Offset(ctx context.Context, name string, into any) error {
+	var answer struct {
+		Offsets []struct{ Offset json.RawMessage }
+	}
+	switch err := c.call(ctx, http.MethodGet, path(name, "/offsets"), nil, &answer); {
+	case answered(err, http.StatusNotFound):
+		return nil
+	case err != nil || len(answer.Offsets) == 0:
+		return err
+	}
+	return json.Unmarshal(answer.Offsets[0].Offset, into)
+}
+
 // Apply creates a connector or updates its config, and reports whether that
 // changed anything. A stopped connector stays stopped.
 func (c *Client) Apply(ctx context.Context, config Config) (changed bool, err error) {
 	name := config["name"]
-	var present Config
-	err = c.call(ctx, http.MethodGet, path(name, "/config"), nil, &present)
-	if err != nil && !answered(err, http.StatusNotFound) || maps.Equal(present, config) {
+	present, err := c.Config(ctx, name)
+	if err != nil || maps.Equal(present, config) {
 		return false, err
 	}
 	err = c.call(ctx, http.MethodPut, path(name, "/config"), config, nil)

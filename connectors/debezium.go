@@ -49,11 +49,27 @@ func Streaming(pipeline string, tables []schema.Table, stream, epoch int) Captur
 // snapshots the tables, and then streams their changes.
 func Postgres(login Login, capture Capture) Config {
 	pipeline := names.Pipeline(capture.Pipeline)
-	var tables, read, dropped []string
+	config := debezium(PostgresClass, capture)
+	maps.Copy(config, login.config())
+	maps.Copy(config, Config{
+		"plugin.name":                 "pgoutput",
+		"slot.name":                   pipeline.Slot(capture.Stream),
+		"publication.name":            pipeline.Publication(),
+		"publication.autocreate.mode": "disabled",
+
+		"time.precision.mode":    "microseconds",
+		"interval.handling.mode": "string",
+
+		// A quiet database on a busy server must still move its slot.
+		"heartbeat.interval.ms":  "5000",
+		"heartbeat.action.query": "SELECT pg_logical_emit_message(true, '" + names.MessagePrefix + "', '')",
+		// The application's own messages may hold anything, and stay out of Kafka.
+		"message.prefix.include.list": names.MessagePrefix,
+	})
+	var read, dropped []string
 	for _, t := range capture.Tables {
-		tables = append(tables, pattern(t.Source.Schema, t.Source.Table))
 		if !slices.Contains(capture.Skip, t.Name) {
-			read = append(read, tables[len(tables)-1])
+			read = append(read, pattern(t.Source.Schema, t.Source.Table))
 		}
 		for _, c := range t.Columns {
 			if c.Dropped() {
@@ -61,19 +77,35 @@ func Postgres(login Login, capture Capture) Config {
 			}
 		}
 	}
+	if len(capture.Skip) > 0 {
+		// A snapshot of no tables is announced like any other. An empty list would mean all.
+		config["snapshot.include.collection.list"] = cmp.Or(strings.Join(read, ","), "(?!)")
+	}
+	if len(dropped) > 0 {
+		config["column.exclude.list"] = strings.Join(dropped, ",")
+	}
+	if needsUnknownTypes(capture.Tables) {
+		config["include.unknown.datatypes"] = "true"
+	}
+	return config
+}
+
+// debezium returns what the connectors of all sources have in common.
+func debezium(class string, capture Capture) Config {
+	pipeline := names.Pipeline(capture.Pipeline)
+	var tables []string
+	for _, t := range capture.Tables {
+		tables = append(tables, pattern(t.Source.Schema, t.Source.Table))
+	}
 	config := Config{
 		"name":            pipeline.Connector(capture.Stream),
-		"connector.class": PostgresClass,
+		"connector.class": class,
 		"tasks.max":       "1",
 
-		"topic.prefix":                pipeline.TopicPrefix(),
-		"plugin.name":                 "pgoutput",
-		"slot.name":                   pipeline.Slot(capture.Stream),
-		"publication.name":            pipeline.Publication(),
-		"publication.autocreate.mode": "disabled",
-		"table.include.list":          strings.Join(tables, ","),
-		"snapshot.mode":               "initial",
-		"snapshot.max.threads":        "1",
+		"topic.prefix":         pipeline.TopicPrefix(),
+		"table.include.list":   strings.Join(tables, ","),
+		"snapshot.mode":        "initial",
+		"snapshot.max.threads": "1",
 		// Two connectors with one prefix would otherwise stall on each other's JMX names.
 		"custom.metric.tags": "stream=" + strconv.Itoa(capture.Stream),
 
@@ -86,20 +118,13 @@ func Postgres(login Login, capture Capture) Config {
 		"extended.headers.enabled":        "false",
 
 		// With these, a value's encoding follows from its SQL type alone.
-		"decimal.handling.mode":  "string",
-		"time.precision.mode":    "microseconds",
-		"binary.handling.mode":   "bytes",
-		"interval.handling.mode": "string",
+		"decimal.handling.mode": "string",
+		"binary.handling.mode":  "bytes",
 		// By default a value that fails to convert silently becomes NULL.
 		"event.converting.failure.handling.mode": "fail",
 		"skipped.operations":                     "none",
 		"tombstones.on.delete":                   "false",
 
-		// A quiet database on a busy server must still move its slot.
-		"heartbeat.interval.ms":  "5000",
-		"heartbeat.action.query": "SELECT pg_logical_emit_message(true, '" + names.MessagePrefix + "', '')",
-		// The application's own messages may hold anything, and stay out of Kafka.
-		"message.prefix.include.list":   names.MessagePrefix,
 		"notification.enabled.channels": "sink",
 		"notification.sink.topic.name":  pipeline.NotificationTopic(),
 
@@ -120,17 +145,6 @@ func Postgres(login Login, capture Capture) Config {
 		config[converter+".replace.null.with.default"] = "false"
 	}
 	config.route(capture)
-	if len(capture.Skip) > 0 {
-		// A snapshot of no tables is announced like any other. An empty list would mean all.
-		config["snapshot.include.collection.list"] = cmp.Or(strings.Join(read, ","), "(?!)")
-	}
-	if len(dropped) > 0 {
-		config["column.exclude.list"] = strings.Join(dropped, ",")
-	}
-	if needsUnknownTypes(capture.Tables) {
-		config["include.unknown.datatypes"] = "true"
-	}
-	maps.Copy(config, login.config())
 	return config
 }
 

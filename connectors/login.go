@@ -49,19 +49,28 @@ func (l Login) ForConnect(address, passwordRef string) (Login, error) {
 			"LETHE_CONNECT_SOURCE_URL is not a Postgres URL that Debezium can use")
 	}
 	l.PasswordRef = passwordRef
-	switch {
-	case passwordRef != "" && !isReference.MatchString(passwordRef):
-		return l, fault.New("write it like ${env:NAME} or ${file:/path:key}, in single quotes in a shell",
-			"LETHE_CONNECT_SOURCE_PASSWORD_REF is not a reference to a config provider")
-	case passwordRef == "" && holdsReference.MatchString(l.Password):
-		return l, fault.New("keep the password on Connect's worker and set LETHE_CONNECT_SOURCE_PASSWORD_REF, or change it",
-			"Kafka Connect would take part of the source's password for a reference to a config provider")
+	switch _, err := Password(l.Password, passwordRef); {
+	case err != nil:
+		return l, err
 	case holdsReference.MatchString(l.SSLPassword):
 		return l, fault.New("give the key another one", "Kafka Connect would take part of sslpassword for a reference to a config provider")
 	case strings.HasPrefix(l.Host, "/"):
 		return l, fault.New("give its host and port in LETHE_CONNECT_SOURCE_URL", "Debezium cannot reach the source through a Unix socket")
 	}
 	return l, nil
+}
+
+// Password returns what stands for the source's password in a connector's config: the reference, if there is one.
+func Password(password, reference string) (string, error) {
+	switch {
+	case reference != "" && !isReference.MatchString(reference):
+		return "", fault.New("write it like ${env:NAME} or ${file:/path:key}, in single quotes in a shell",
+			"LETHE_CONNECT_SOURCE_PASSWORD_REF is not a reference to a config provider")
+	case reference == "" && holdsReference.MatchString(password):
+		return "", fault.New("keep the password on Connect's worker and set LETHE_CONNECT_SOURCE_PASSWORD_REF, or change it",
+			"Kafka Connect would take part of the source's password for a reference to a config provider")
+	}
+	return cmp.Or(reference, password), nil
 }
 
 // override does not use pgx, which would look for Connect's files on this machine.
@@ -130,16 +139,14 @@ func (l Login) config() Config {
 	return config
 }
 
+var secretKey = regexp.MustCompile(`(password|\.jaas\.config|\.keystore\.key|\.secret)$`)
+
 // secretKeys returns the keys under which the config holds a secret.
 func (c Config) secretKeys() (keys []string) {
-	// The second is that of ClickHouse's sink.
-	for _, key := range []string{passwordKey, "password"} {
-		if c[key] != "" && !isReference.MatchString(c[key]) {
+	for key, value := range c {
+		if secretKey.MatchString(key) && value != "" && !isReference.MatchString(value) {
 			keys = append(keys, key)
 		}
-	}
-	if c[keyPasswordKey] != "" {
-		keys = append(keys, keyPasswordKey)
 	}
 	return keys
 }

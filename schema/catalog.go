@@ -1,6 +1,12 @@
 package schema
 
-import "slices"
+import (
+	"bytes"
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+)
 
 // DefaultSchema is where a table is looked for when its name has no schema.
 const DefaultSchema = "public"
@@ -11,6 +17,10 @@ type Catalog []SourceTable
 // SourceTable is a table as the source describes it.
 type SourceTable struct {
 	Name TableName
+	// Database is the one that the table is in, if its Name has no Schema, as in MySQL.
+	Database string
+	// Unnumbered says that a column's Position is only its place in the order. See [Table.Positions].
+	Unnumbered bool
 	// ID tells the table from another that later takes its name.
 	ID      int64
 	Columns []SourceColumn
@@ -38,13 +48,15 @@ type SourceColumn struct {
 	// Base names the type beneath any domains, or that of an array's elements.
 	Base string
 	Type Type
+	// Collation is that of a text, if the source must be told it to compare one.
+	Collation string
 	// Generated columns are in snapshots but not in the change stream.
 	Generated bool
 }
 
 // String returns the name as a policy writes it.
 func (n TableName) String() string {
-	if n.Schema == DefaultSchema {
+	if n.Schema == DefaultSchema || n.Schema == "" {
 		return n.Table
 	}
 	return n.Schema + "." + n.Table
@@ -53,12 +65,15 @@ func (n TableName) String() string {
 // Table returns the table that a policy calls name, or nil.
 func (c Catalog) Table(name string) *SourceTable {
 	for i, t := range c {
-		if t.Name.String() == name || t.Name.Schema+"."+t.Name.Table == name {
+		if t.Name.String() == name || t.Namespace()+"."+t.Name.Table == name {
 			return &c[i]
 		}
 	}
 	return nil
 }
+
+// Namespace returns the schema or database that the table is in.
+func (t *SourceTable) Namespace() string { return cmp.Or(t.Name.Schema, t.Database) }
 
 // Column returns the column with a name, or nil.
 func (t *SourceTable) Column(name string) *SourceColumn {
@@ -66,4 +81,15 @@ func (t *SourceTable) Column(name string) *SourceColumn {
 		return &t.Columns[i]
 	}
 	return nil
+}
+
+// HasOwnKey reports whether the policy keys the table by columns other than its primary key, all of which exist.
+func (t *Table) HasOwnKey() bool {
+	return len(t.Key) > 0 && !slices.Equal(t.Key, t.SourceKey) && !slices.ContainsFunc(t.Key, func(name string) bool { return t.Column(name) == nil })
+}
+
+// BinlogPosition makes one number of a place in MySQL's binary log: that of the file, above 32 bits of offset.
+func BinlogPosition(file []byte, offset int64) int64 {
+	number, _ := strconv.ParseUint(string(file[bytes.LastIndexByte(file, '.')+1:]), 10, 31) // A file without one counts as 0.
+	return int64(number)<<32 | min(max(offset, 0), math.MaxUint32)
 }

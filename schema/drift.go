@@ -36,6 +36,8 @@ func (t *Table) Drift(source *SourceTable) (drifts []Drift) {
 	case !slices.Equal(source.Key, t.SourceKey):
 		drifts = append(drifts, Drift{What: "has another primary key"})
 	}
+	doubts := t.Doubts(source)
+	source = t.numbered(source)
 	for _, c := range t.Columns {
 		named := slices.IndexFunc(source.Columns, func(s SourceColumn) bool { return s.Name == c.Name })
 		same := slices.IndexFunc(source.Columns, func(s SourceColumn) bool { return s.Position == c.Position })
@@ -53,7 +55,7 @@ func (t *Table) Drift(source *SourceTable) (drifts []Drift) {
 			drifts = append(drifts, Drift{Column: c.Name, What: "has changed its type or nullability", Unsafe: !alike})
 		}
 	}
-	return drifts
+	return append(drifts, doubts...)
 }
 
 // Withheld returns the source's columns that the plan does not know.

@@ -49,6 +49,16 @@ const (
 	Whole Form = "whole"
 	// Pairs is a JSON object of strings, in no fixed order.
 	Pairs Form = "pairs"
+	// Compact is JSON, whose white space, escapes and numbers vary.
+	Compact Form = "compact"
+	// Flag is a small number, which may come as a boolean.
+	Flag Form = "flag"
+	// Year is a year, of which 0 may come as 1900.
+	Year Form = "year"
+	// Elapsed is a duration, in microseconds or field by field.
+	Elapsed Form = "elapsed"
+	// Geometry is a JSON object of an SRID and WKB.
+	Geometry Form = "geometry"
 	// Each shape is a JSON object of its own.
 	Point   Form = "point"
 	Line    Form = "line"

@@ -13,6 +13,8 @@ type world struct {
 	name string
 	// With tenants, every key and link has two columns. With hashed, every id and link is masked.
 	tenants, hashed bool
+	// A flat world has no schema of its own, only a prefix to its tables' names.
+	flat bool
 	// The first table has the people who are forgotten. The second has other people.
 	tables []*worldTable
 }
@@ -130,14 +132,36 @@ func (w *world) keyed(column string) string {
 	return column
 }
 
-func (w *world) ddl() string {
-	sql, keys := "CREATE SCHEMA "+w.name+";", ""
+// qualified returns a table's name in SQL and in the policy.
+func (w *world) qualified(t *worldTable) string {
+	if w.flat {
+		return w.name + "_" + t.name
+	}
+	return w.name + "." + t.name
+}
+
+func (w *world) drop() string {
+	if !w.flat {
+		return "DROP SCHEMA " + w.name + " CASCADE"
+	}
+	var names []string
 	for _, t := range w.tables {
-		name, columns := w.name+"."+t.name, "tenant int NOT NULL, id int, amount int, secret text"
+		names = append(names, w.qualified(t))
+	}
+	return "DROP TABLE " + strings.Join(names, ", ")
+}
+
+func (w *world) ddl() string {
+	var sql, keys string
+	if !w.flat {
+		sql = "CREATE SCHEMA " + w.name + ";"
+	}
+	for _, t := range w.tables {
+		name, columns := w.qualified(t), "tenant int NOT NULL, id int, amount int, secret text"
 		for i, l := range t.links {
 			columns += fmt.Sprintf(", l%d int, k%[1]d text", i)
 			if l.onDelete != "" {
-				keys += fmt.Sprintf("ALTER TABLE %s ADD FOREIGN KEY (%s) REFERENCES %s.%s ON DELETE %s;", name, w.keyed(fmt.Sprint("l", i)), w.name, l.to.name, l.onDelete)
+				keys += fmt.Sprintf("ALTER TABLE %s ADD FOREIGN KEY (%s) REFERENCES %s (%s) ON DELETE %s;", name, w.keyed(fmt.Sprint("l", i)), w.qualified(l.to), w.keyed("id"), l.onDelete)
 			}
 		}
 		sql += fmt.Sprintf("CREATE TABLE %s (%s, PRIMARY KEY (%s));", name, columns, w.keyed("id"))
@@ -172,7 +196,7 @@ func (w *world) policy() (text string) {
 				if l.kind != kind {
 					continue
 				}
-				target := w.name + "." + l.to.name
+				target := w.qualified(l.to)
 				if l.conditional {
 					target = fmt.Sprintf("{table: %s, when: {k%d: On}}", target, i)
 				}
@@ -190,7 +214,7 @@ func (w *world) policy() (text string) {
 		case t.fate == "detach":
 			keys = append(keys, "on_forget: detach")
 		}
-		text += fmt.Sprintf("  %s.%s: {%s, fields: {%s}}\n", w.name, t.name, strings.Join(keys, ", "), strings.Join(fields, ", "))
+		text += fmt.Sprintf("  %s: {%s, fields: {%s}}\n", w.qualified(t), strings.Join(keys, ", "), strings.Join(fields, ", "))
 	}
 	return text
 }

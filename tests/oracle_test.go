@@ -49,7 +49,7 @@ func (r *rig) matches(want expected) error {
 		if err != nil {
 			return err
 		}
-		if rows := r.rows(r.source, query); !slices.Equal(rows, got) {
+		if rows := r.sourceRows(query); !slices.Equal(rows, got) {
 			return fmt.Errorf("%s has %d rows and should have %d; missing: %.600q; unexpected: %.600q", table, len(got), len(rows), without(rows, got), without(got, rows))
 		}
 	}

@@ -12,9 +12,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lethe-cdc/lethe/anonymizer"
+	"github.com/lethe-cdc/lethe/internal/config"
 	"github.com/lethe-cdc/lethe/internal/denylist"
 	"github.com/lethe-cdc/lethe/internal/fault"
-	"github.com/lethe-cdc/lethe/internal/postgres"
+	"github.com/lethe-cdc/lethe/internal/pipeline"
 	"github.com/lethe-cdc/lethe/internal/reach"
 	"github.com/lethe-cdc/lethe/internal/rowkey"
 	"github.com/lethe-cdc/lethe/internal/source"
@@ -26,14 +27,19 @@ const worldSalt = "salt: world-salt\ntables:\n"
 // TestRandomSchemasLoseInTheSourceWhatTheModelSays needs no pipeline, and so can try many.
 func TestRandomSchemasLoseInTheSourceWhatTheModelSays(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, "SELECT", "")
-	from, err := postgres.Open(r.env["LETHE_SOURCE_URL"], "model")
+	newRig(t, "SELECT", "").deleteInWorlds()
+}
+
+func (r *rig) deleteInWorlds() {
+	t := r.T
+	from, err := pipeline.OpenSource(&config.Config{SourceURL: r.env["LETHE_SOURCE_URL"], Name: "model"})
 	require.NoError(t, err)
 	defer from.Close()
 
 	seen := map[string]int{}
 	for seed := range uint64(150) {
 		w := newWorld(seed)
+		w.flat = r.mysql != nil
 		r.sql(w.ddl())
 		policy, err := anonymizer.ParsePolicy(w.name, []byte(worldSalt+w.policy()), nil)
 		require.NoError(t, err)
@@ -45,7 +51,7 @@ func TestRandomSchemasLoseInTheSourceWhatTheModelSays(t *testing.T) {
 		require.NoError(t, err)
 		store.Mask = func(_ schema.Rule, text string) string { return "masked " + text }
 
-		people, subject := w.tables[0].rows[:1+seed%3], w.name+".people"
+		people, subject := w.tables[0].rows[:1+seed%3], w.qualified(w.tables[0])
 		search := func() reach.Search {
 			s := reach.Search{Plan: plan, Subject: subject, Owners: reach.Owners{}}
 			for i, person := range people {
@@ -58,7 +64,7 @@ func TestRandomSchemasLoseInTheSourceWhatTheModelSays(t *testing.T) {
 		require.NoError(t, err)
 		var want, got []string
 		for row := range theirs {
-			want = append(want, w.name+"."+row.table.name+" "+w.key(row))
+			want = append(want, w.qualified(row.table)+" "+w.key(row))
 		}
 		for _, table := range held.Tables {
 			for _, f := range table.Findings {
@@ -89,9 +95,9 @@ func TestRandomSchemasLoseInTheSourceWhatTheModelSays(t *testing.T) {
 			theirs = nil
 		}
 		for _, table := range w.tables {
-			require.Equal(t, w.left(theirs, table, strconv.Itoa, true), r.rows(r.source, table.lines(w.name+"."+table.name)), "%s in\n%s", table.name, w.policy())
+			require.Equal(t, w.left(theirs, table, strconv.Itoa, true), r.sourceRows(table.lines(w.qualified(table))), "%s in\n%s", table.name, w.policy())
 		}
-		r.sql("DROP SCHEMA " + w.name + " CASCADE")
+		r.sql(w.drop())
 	}
 	for _, kind := range []string{"erased", "detached", "unlinked", "kept", "shared", "refused true", "refused false"} {
 		require.Greater(t, seen[kind], 15, "the worlds must exercise %s: %v", kind, seen)

@@ -3,6 +3,7 @@ package tests
 import (
 	"bytes"
 	"context"
+	"database/sql"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -24,8 +25,10 @@ import (
 // servers are a rig's own connections, which share no code with Lethe's.
 type servers struct {
 	source, ledger *pgxpool.Pool
-	kafka          *kgo.Client
-	admin          *kadm.Client
+	// mysql, if it is set, is the source in place of source.
+	mysql *sql.DB
+	kafka *kgo.Client
+	admin *kadm.Client
 }
 
 // background outlives a test's context, which ends before its clean-up.
@@ -50,6 +53,7 @@ func (r *rig) connect() {
 }
 
 func (r *rig) disconnect() {
+	r.dropMySQL()
 	r.kafka.Close()
 	r.source.Close()
 	_, err := r.ledger.Exec(background, "DROP DATABASE "+r.name+" WITH (FORCE)")
@@ -63,8 +67,16 @@ func (r *rig) disconnect() {
 // sql changes the source.
 func (r *rig) sql(statement string, args ...any) {
 	r.Helper()
-	_, err := r.source.Exec(background, statement, args...)
-	require.NoError(r, err)
+	require.NoError(r, r.trySQL(statement, args...))
+}
+
+func (r *rig) trySQL(statement string, args ...any) (err error) {
+	if r.mysql != nil {
+		_, err = r.mysql.Exec(statement, args...)
+	} else {
+		_, err = r.source.Exec(background, statement, args...)
+	}
+	return err
 }
 
 // begin opens a transaction in the source, with a first statement.
@@ -103,10 +115,19 @@ func (r *rig) rows(db *pgxpool.Pool, query string) []string {
 	return lines
 }
 
+// sourceRows is rows for whichever source the rig has.
+func (r *rig) sourceRows(query string) []string {
+	r.Helper()
+	if r.mysql != nil {
+		return r.mysqlRows(query)
+	}
+	return r.rows(r.source, query)
+}
+
 // pg returns the rows of a query on the source, one a line.
 func (r *rig) pg(query string) string {
 	r.Helper()
-	return strings.Join(r.rows(r.source, query), "\n")
+	return strings.Join(r.sourceRows(query), "\n")
 }
 
 func (r *rig) request(method, address, body string, headers ...string) (int, []byte, error) {
@@ -163,8 +184,13 @@ func (r *rig) awaitClickHouse(query, want string) {
 // connectAPI calls Kafka Connect, which must agree.
 func (r *rig) connectAPI(method, path, body string) []byte {
 	r.Helper()
-	code, answer, err := r.request(method, r.env["LETHE_CONNECT_URL"]+path, body, "Content-Type", "application/json")
-	require.NoError(r, err)
+	var code int
+	var answer []byte
+	r.eventually("Connect has rebalanced", func() (err error) {
+		code, answer, err = r.request(method, r.env["LETHE_CONNECT_URL"]+path, body, "Content-Type", "application/json")
+		require.NoError(r, err)
+		return expect(code != http.StatusConflict && (code != http.StatusInternalServerError || !bytes.Contains(answer, []byte("rebalance"))), "%s", answer)
+	})
 	require.Less(r, code, 300, "%s %s: %s", method, path, answer)
 	return answer
 }
@@ -186,7 +212,15 @@ func (r *rig) topics(part string) []string {
 	return slices.DeleteFunc(listed.Names(), func(name string) bool { return !strings.Contains(name, r.name) || !strings.Contains(name, part) })
 }
 
-func (r *rig) rawTopic(table string) string   { return r.name + ".cdc.public." + table }
+// rawPrefix begins the names of the raw topics.
+func (r *rig) rawPrefix() string {
+	if r.mysql != nil {
+		return r.name + ".cdc." + r.name + "."
+	}
+	return r.name + ".cdc.public."
+}
+
+func (r *rig) rawTopic(table string) string   { return r.rawPrefix() + table }
 func (r *rig) cleanTopic(table string) string { return r.name + ".analytics." + table }
 
 // records reads all that the topics hold, aborted transactions included.
@@ -234,7 +268,7 @@ func (r *rig) produce(topic, value string) int64 {
 func (r *rig) rewind() {
 	r.Helper()
 	r.lethe("pause")
-	for group, topics := range map[string][]string{"anonymizer": r.topics(".cdc.public."), "sink": r.topics(".analytics.")} {
+	for group, topics := range map[string][]string{"anonymizer": r.topics(r.rawPrefix()), "sink": r.topics(".analytics.")} {
 		starts, err := r.admin.ListStartOffsets(background, topics...)
 		require.NoError(r, err)
 		r.eventually("the group is empty", func() error {

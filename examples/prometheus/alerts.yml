@@ -32,6 +32,11 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations: {summary: "The replication slot is lost"}
+      - alert: LetheBinlogPurged
+        expr: max by (pipeline) (lethe_problems{code="binlog_purged"}) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "MySQL has purged binary log that the connector had yet to read"}
       - alert: LetheSlotGrowing
         expr: max by (pipeline) (lethe_slot_retained_bytes) > 10e9
         for: 10m

@@ -105,7 +105,7 @@ func (m Managed) Intact(ctx context.Context, stream int) (bool, error) {
 	if stream == 0 {
 		return false, nil
 	}
-	if place, err := m.Place(ctx, stream); err != nil || place.Lost != nil {
+	if place, err := m.Place(ctx, stream); err != nil || place.Lost != nil || place.Confirmed == 0 {
 		return false, err
 	}
 	status, err := m.Status(ctx, stream)

@@ -74,6 +74,9 @@ func (a *app) printStatus(r *status.Report) {
 	if r.Slot != nil {
 		a.say("Slot %s holds %s of WAL.", r.Slot.Name, humanize.IBytes(uint64(max(0, r.Slot.RetainedBytes))))
 	}
+	if b := r.Binlog; b != nil && !b.Purged {
+		a.say("It has read the binary log up to %s:%d, and has %s to go.", b.File, b.Position, humanize.IBytes(uint64(b.BehindBytes)))
+	}
 	if f := r.Forgetting; f.Pending > 0 {
 		a.say("Requests to forget: %d pending, the oldest due on %s. %s", f.Pending, f.Deadline.Format(time.DateOnly), f.Reason)
 	}

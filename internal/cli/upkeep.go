@@ -96,6 +96,11 @@ func (a *app) printVerified(tables []verifiedTable) {
 		}
 	}
 	a.table(totals...)
+	for _, t := range tables {
+		if t.Unloaded > 0 {
+			a.say("%s has had no snapshot, so %d of its rows were not compared.", t.Table, t.Unloaded)
+		}
+	}
 	if len(differences) > 1 {
 		a.table(differences...)
 	}

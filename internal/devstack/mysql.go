@@ -51,6 +51,8 @@ var mysqlSettings = []string{
 	"--mysqlx=OFF",
 	// Relative to the data folder, since a socket's path is short.
 	"--socket=mysql.sock",
+	// conda-forge builds it with another default than MySQL's own.
+	"--character-set-server=utf8mb4", "--collation-server=utf8mb4_0900_ai_ci",
 	"--log-bin=binlog",
 	"--max-connections=400",
 	"--performance-schema=OFF",
@@ -63,6 +65,9 @@ func mysqlCommand(ctx context.Context, s *Stack) (*exec.Cmd, error) {
 		return nil, err
 	}
 	if err := s.requireCertificates(ctx); err != nil {
+		return nil, err
+	}
+	if _, err := s.writeConf("mysql.cnf", s.mysqlLogin()); err != nil {
 		return nil, err
 	}
 	base := []string{"--no-defaults"}
@@ -87,9 +92,13 @@ func mysqlCommand(ctx context.Context, s *Stack) (*exec.Cmd, error) {
 	return cmd, nil
 }
 
+func (s *Stack) mysqlLogin() map[string]string {
+	return map[string]string{"Host": loopback, "Port": s.port(portMySQL), "User": mysqlUser, "Password": s.state.Password, "Database": mysqlDatabase}
+}
+
 // initMySQL makes a data folder whose only usable account is the stack's administrator.
 func (s *Stack) initMySQL(ctx context.Context, mysqld string, base []string, data string) error {
-	script, err := s.writeConf("mysql-init.sql", map[string]string{"User": mysqlUser, "Password": s.state.Password, "Database": mysqlDatabase})
+	script, err := s.writeConf("mysql-init.sql", s.mysqlLogin())
 	if err != nil {
 		return err
 	}

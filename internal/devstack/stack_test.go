@@ -72,8 +72,10 @@ func TestRefusalsNameTheRemedy(t *testing.T) {
 
 	assert.ErrorContains(t, s.Kill(t.Context(), "kafak"), "choose one of postgres, temporal, kafka, connect, clickhouse")
 	assert.ErrorContains(t, s.Start(t.Context(), "connect"), "run `lethe-dev start kafka` first")
-	_, err := s.Tool("mysql")
-	assert.ErrorContains(t, err, "choose temporal or psql")
+	assert.ErrorContains(t, s.Start(t.Context(), "mysql"), "run `lethe-dev up --mysql`")
+	assert.NotContains(t, s.Env(), "LETHE_MYSQL_URL")
+	_, err := s.Tool("sqlite")
+	assert.ErrorContains(t, err, "choose temporal, psql or mysql")
 
 	squatter, err := net.Listen("tcp", s.addr(portTemporalUI))
 	require.NoError(t, err)

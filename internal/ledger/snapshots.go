@@ -116,7 +116,7 @@ func (l *Ledger) FinishCleanse(ctx context.Context, tables, schemes []string) er
 		UPDATE snapshots SET erase = false WHERE pipeline = $1 AND table_name = ANY($2)`, tables, schemes)
 }
 
-// SlotSeenAt records the position of the stream's slot, and when that last changed.
-func (l *Ledger) SlotSeenAt(ctx context.Context, position int64) error {
-	return l.exec(ctx, "record the slot's position", `UPDATE pipelines SET slot_position = $2, slot_moved_at = now() WHERE name = $1 AND slot_position <> $2`, position)
+// SlotSeenAt records the stream's position in the log, and when it last moved or had nothing to read.
+func (l *Ledger) SlotSeenAt(ctx context.Context, position int64, idle bool) error {
+	return l.exec(ctx, "record the stream's position", `UPDATE pipelines SET slot_position = $2, slot_moved_at = now() WHERE name = $1 AND (slot_position <> $2 OR $3)`, position, idle)
 }

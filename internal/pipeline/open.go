@@ -1,16 +1,27 @@
 package pipeline
 
 import (
+	"strings"
+
 	"github.com/lethe-cdc/lethe/internal/capture"
 	"github.com/lethe-cdc/lethe/internal/config"
+	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/kafka"
+	"github.com/lethe-cdc/lethe/internal/mysql"
 	"github.com/lethe-cdc/lethe/internal/postgres"
 	"github.com/lethe-cdc/lethe/internal/source"
 )
 
 // OpenSource returns the source that the settings name. It dials when first used.
 func OpenSource(c *config.Config) (source.Source, error) {
-	return postgres.Open(c.SourceURL, c.Name)
+	switch scheme, _, _ := strings.Cut(strings.ToLower(c.SourceURL), "://"); scheme {
+	case "mysql":
+		return mysql.Open(c.SourceURL, c.Name)
+	case "postgres", "postgresql":
+		return postgres.Open(c.SourceURL, c.Name)
+	}
+	return nil, fault.New("write it as postgres://user:password@host:5432/database or mysql://user:password@host:3306/database, with special characters percent-encoded",
+		"LETHE_SOURCE_URL is not a Postgres URL or a MySQL one")
 }
 
 // openFeed chooses what writes the raw topics.

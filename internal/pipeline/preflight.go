@@ -11,6 +11,7 @@ import (
 	"github.com/lethe-cdc/lethe/internal/change"
 	"github.com/lethe-cdc/lethe/internal/config"
 	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/reach"
 	"github.com/lethe-cdc/lethe/internal/source"
 	"github.com/lethe-cdc/lethe/schema"
 )
@@ -102,9 +103,7 @@ func (p *Pipeline) Check(ctx context.Context) (Proposal, error) {
 		problems.Include(p.Feed.Validate(ctx, proposal.Plan), "try again")
 		problems.Include(p.checkTopics(ctx, proposal.Plan), "try again")
 		problems.Include(p.checkDelivery(ctx, &proposal), "try again")
-		var err error
-		proposal.Changes, err = p.Changes(ctx, proposal.Plan)
-		problems.Include(err, "try again")
+		problems.Include(p.findChanges(ctx, &proposal), "try again")
 	}
 	if proposal.Plan != nil {
 		// A pipeline that streams, and has nothing to snapshot, can do without another slot for now.
@@ -119,6 +118,37 @@ func (p *Pipeline) Check(ctx context.Context) (Proposal, error) {
 	return proposal, problems.Err()
 }
 
+// findChanges fills in a proposal's Changes. If the source does not number its
+// columns, it first gives them the positions that they had in the last plan.
+func (p *Pipeline) findChanges(ctx context.Context, proposal *Proposal) error {
+	state, err := p.Ledger.State(ctx)
+	before := &schema.Plan{}
+	if err == nil && state.Entered {
+		before, err = p.Ledger.LastActivated(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	var doubts change.Set
+	for _, t := range proposal.Plan.Tables {
+		old, described := before.Table(t.Name), proposal.catalog.Table(t.Name)
+		if old == nil || !described.Unnumbered {
+			continue
+		}
+		for i, position := range old.Positions(schema.ColumnNames(t.Columns)) {
+			t.Columns[i].Position = position
+		}
+		for _, doubt := range old.Doubts(described) {
+			if t.Column(doubt.Column).Rule.Name == schema.Passthrough {
+				doubts = append(doubts, change.Change{Action: "~", Table: t.Name, Column: doubt.Column, Detail: "it " + doubt.What, Exposes: true})
+			}
+		}
+	}
+	proposal.Changes, err = p.Changes(ctx, proposal.Plan)
+	proposal.Changes = append(proposal.Changes, doubts...)
+	return err
+}
+
 // checkSource goes as far as it can, so that a mistake in the policy hides no missing privilege.
 func (p *Pipeline) checkSource(ctx context.Context, proposal *Proposal) error {
 	server, err := p.Feed.Check(ctx)
@@ -130,6 +160,9 @@ func (p *Pipeline) checkSource(ctx context.Context, proposal *Proposal) error {
 		return problems
 	}
 	*proposal, err = p.Propose(ctx)
+	if err == nil {
+		err = p.checkUsers(ctx, proposal.Plan)
+	}
 	server.Problems.Include(err, "try again")
 	if proposal.Plan != nil && len(proposal.Plan.Tables) > 0 {
 		for _, check := range []func(context.Context, *schema.Plan) (source.Findings, error){p.Source.CheckTables, p.Feed.CheckPublish} {
@@ -140,6 +173,15 @@ func (p *Pipeline) checkSource(ctx context.Context, proposal *Proposal) error {
 	}
 	proposal.Warnings = server.Warnings
 	return server.Problems.Err()
+}
+
+// checkUsers tests that Lethe can read the tables that say whether an owned row is still in use.
+func (p *Pipeline) checkUsers(ctx context.Context, plan *schema.Plan) error {
+	store, err := reach.OpenSource(ctx, plan, p.Source)
+	if err != nil {
+		return err
+	}
+	return store.CheckUsers(ctx).Err()
 }
 
 // checkTopics refuses a clean topic that is someone else's. The sink would read

@@ -35,7 +35,7 @@ func (p *Pipeline) Observe(ctx context.Context, state ledger.State) error {
 		return err
 	}
 	if place.Lost == nil {
-		if err := p.Ledger.SlotSeenAt(ctx, place.Confirmed); err != nil {
+		if err := p.Ledger.SlotSeenAt(ctx, place.Confirmed, place.Idle); err != nil {
 			return err
 		}
 	}

@@ -86,8 +86,7 @@ func (s *Source) CheckTables(ctx context.Context, plan *schema.Plan) (f source.F
 		if t.Filtered {
 			f.Problems.Add("run `ALTER ROLE "+role+" BYPASSRLS`", "row-level security would hide rows of %s from a snapshot", t.Table)
 		}
-		if table := &plan.Tables[i]; t.Usable && t.Readable && len(table.Key) > 0 && !slices.ContainsFunc(table.Key, func(name string) bool { return table.Column(name) == nil }) &&
-			!slices.Equal(table.Key, table.SourceKey) {
+		if table := &plan.Tables[i]; t.Usable && t.Readable && table.HasOwnKey() {
 			if err := s.checkKey(ctx, table, &f); err != nil {
 				return f, err
 			}
@@ -122,49 +121,21 @@ func (s *Source) CheckPublish(ctx context.Context, plan *schema.Plan) (f source.
 	return f, failed("read privileges", err)
 }
 
-// checkKey tests a key that the policy names. Unless an index vouches for it, it looks for repeats.
+// checkKey tests a key that the policy names.
 func (s *Source) checkKey(ctx context.Context, t *schema.Table, f *source.Findings) error {
-	for _, c := range t.Pick(t.Key) {
-		var null bool
-		if column := quote(c.Name); c.Source.Nullable {
-			if err := s.pool.QueryRow(ctx, "SELECT EXISTS (SELECT FROM "+firstRows(t, column)+" WHERE "+column+" IS NULL)").Scan(&null); err != nil {
-				return failed("check the key of "+t.Name, err)
-			}
-		}
-		if null {
-			f.Problems.Add("name other columns, or fill it in", "%s.%s is part of the key and is NULL in some rows, which would be quarantined", t.Name, c.Name)
-		}
-	}
-	var enforced, repeated bool
+	var enforced bool
 	err := s.pool.QueryRow(ctx, `
 		SELECT EXISTS (
 			SELECT FROM pg_index WHERE indrelid = $1::bigint::oid AND indisunique AND indisvalid AND indimmediate AND indpred IS NULL AND indexprs IS NULL
 				AND ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = indrelid AND attnum = ANY(indkey[0:indnkeyatts - 1])) <@ $2)`,
 		t.SourceID, t.Key).Scan(&enforced)
-	if err != nil || enforced {
-		return failed("read the indexes of "+t.Name, err)
+	if err == nil {
+		err = source.KeyCheck{
+			Table: quoteTable(t.Source), Quote: func(name string) string { return quote(name) }, Enforced: enforced, Index: "CREATE UNIQUE INDEX CONCURRENTLY ON %s (%s)",
+			Ask: func(query string, answer *bool) error { return s.pool.QueryRow(ctx, query).Scan(answer) },
+		}.Run(t, f)
 	}
-	columns := make([]string, len(t.Key))
-	for i, name := range t.Key {
-		columns[i] = quote(name)
-	}
-	list := strings.Join(columns, ", ")
-	index := "`CREATE UNIQUE INDEX CONCURRENTLY ON " + quoteTable(t.Source) + " (" + list + ")`"
-	err = s.pool.QueryRow(ctx, "SELECT EXISTS (SELECT FROM "+firstRows(t, list)+" GROUP BY "+list+" HAVING count(*) > 1)").Scan(&repeated)
-	switch {
-	case err != nil:
-		return failed("check the key of "+t.Name, err)
-	case repeated:
-		f.Problems.Add("name other columns, or remove the repeats and run "+index, "rows of %s share their key, and all but one would be lost", t.Name)
-	default:
-		f.Warnings.Add("run "+index, "nothing keeps the key of %s unique, and of rows that come to share it all but one would be lost", t.Name)
-	}
-	return nil
-}
-
-// firstRows is SQL for some columns of as many of a table's rows as a check may read.
-func firstRows(t *schema.Table, columns string) string {
-	return "(SELECT " + columns + " FROM " + quoteTable(t.Source) + " LIMIT 100000) sample"
+	return failed("check the key of "+t.Name, err)
 }
 
 // checkArrays looks for arrays of several dimensions. Postgres lets any array
@@ -176,7 +147,7 @@ func (s *Source) checkArrays(ctx context.Context, t *schema.Table, f *source.Fin
 		}
 		var nested bool
 		column := quote(c.SourceName)
-		if err := s.pool.QueryRow(ctx, "SELECT EXISTS (SELECT FROM "+firstRows(t, column)+" WHERE array_ndims("+column+") > 1)").Scan(&nested); err != nil {
+		if err := s.pool.QueryRow(ctx, "SELECT EXISTS (SELECT FROM "+source.FirstRows(quoteTable(t.Source), column)+" WHERE array_ndims("+column+") > 1)").Scan(&nested); err != nil {
 			return failed("check the arrays of "+t.Name, err)
 		}
 		if nested {

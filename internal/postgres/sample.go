@@ -7,16 +7,12 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lethe-cdc/lethe/internal/source"
 	"github.com/lethe-cdc/lethe/schema"
 )
 
-// The bounds of a sample.
-const (
-	sampleRows       = 300
-	sampleCharacters = 8192
-	// A value that takes more than this to store is not fetched.
-	sampleStoredBytes = 64 << 10
-)
+// sampleStoredBytes is the most that a value may take to store, and still be fetched.
+const sampleStoredBytes = 64 << 10
 
 // Oversized stands in a sample for a value that is too large to fetch.
 const Oversized = "a value that is too large to be sampled"
@@ -37,12 +33,12 @@ func (s *Source) Sample(ctx context.Context, table *schema.SourceTable, columns 
 			text = "array_to_string(" + quote(c.Name) + ", chr(31))"
 		}
 		selected[i] = fmt.Sprintf("CASE WHEN pg_column_size(%s) > %d THEN '%s' ELSE left(%s, %d) END",
-			quote(c.Name), sampleStoredBytes, Oversized, text, sampleCharacters)
+			quote(c.Name), sampleStoredBytes, Oversized, text, source.SampleCharacters)
 	}
 	values := map[string][]string{}
 	read := func(tx pgx.Tx, method string) (count int, err error) {
 		clear(values)
-		rows, _ := tx.Query(ctx, fmt.Sprintf("SELECT %s FROM %s %s LIMIT %d", strings.Join(selected, ", "), quoteTable(table.Name), method, sampleRows))
+		rows, _ := tx.Query(ctx, fmt.Sprintf("SELECT %s FROM %s %s LIMIT %d", strings.Join(selected, ", "), quoteTable(table.Name), method, source.SampleRows))
 		defer rows.Close()
 		for ; rows.Next(); count++ {
 			for i, raw := range rows.RawValues() {
@@ -61,10 +57,10 @@ func (s *Source) Sample(ctx context.Context, table *schema.SourceTable, columns 
 		if _, err := tx.Exec(ctx, "SET LOCAL statement_timeout = '5s'; SET LOCAL lock_timeout = '1s'; SET LOCAL max_parallel_workers_per_gather = 0"); err != nil {
 			return err
 		}
-		if table.Rows > 10*sampleRows {
+		if table.Rows > 10*source.SampleRows {
 			// Pages at random show more than the oldest rows. The seed makes two runs agree.
-			count, err := read(tx, fmt.Sprintf("TABLESAMPLE SYSTEM (%.9f) REPEATABLE (1)", 100*sampleRows/float64(table.Rows)))
-			if err != nil || count >= sampleRows/3 {
+			count, err := read(tx, fmt.Sprintf("TABLESAMPLE SYSTEM (%.9f) REPEATABLE (1)", 100*source.SampleRows/float64(table.Rows)))
+			if err != nil || count >= source.SampleRows/3 {
 				return err
 			}
 		}

@@ -70,6 +70,8 @@ type Place struct {
 	Lost *fault.Problem
 	// Confirmed is the position before which every change is in Kafka, and is not sent again.
 	Confirmed int64
+	// Idle says that it stands still because the log has nothing further.
+	Idle bool
 	// At most one of these describes it.
 	Slot   *Slot
 	Binlog *Binlog

@@ -36,6 +36,12 @@ type Source interface {
 	Close()
 }
 
+// The bounds of a sample.
+const (
+	SampleRows       = 300
+	SampleCharacters = 8192
+)
+
 // Findings are what a check of the source found. Only the problems stop a pipeline.
 type Findings struct {
 	Problems, Warnings fault.List
@@ -45,8 +51,9 @@ type Findings struct {
 type Row struct {
 	// Key is the text of each key column.
 	Key []string
-	// Version changes whenever the row does.
+	// Version changes whenever the row does. If it Recurs, a row that changes back has the same one again.
 	Version string
+	Recurs  bool
 	// Event is a snapshot event that holds the row.
 	Event []byte
 }

@@ -23,12 +23,18 @@ func (r *reader) source(ctx context.Context, found *Findings) error {
 	r.report.Slot, r.report.Binlog = place.Slot, place.Binlog
 	switch {
 	case r.state.Stream == 0 || r.loading():
+	case place.Lost != nil && place.Binlog != nil:
+		found.include(BinlogPurged, place.Lost, "")
 	case place.Lost != nil:
 		found.include(SlotLost, place.Lost, "")
-	case place.Confirmed == r.state.SlotPosition && r.state.SlotStill > r.Config.StallTimeout:
-		// Its heartbeat moves the slot every few seconds, however quiet the database is.
+	case !place.Idle && place.Confirmed == r.state.SlotPosition && r.state.SlotStill > r.Config.StallTimeout:
+		// Its heartbeat moves it every few seconds, however quiet the tables are.
+		what := "its slot"
+		if place.Slot == nil {
+			what = "in the binary log"
+		}
 		found.add(ConnectorStalled, "see Kafka Connect's log; if it is not busy with one huge transaction, "+backfill,
-			"the connector has not moved its slot for %s", r.state.SlotStill.Round(time.Second))
+			"the connector has not moved %s for %s", what, r.state.SlotStill.Round(time.Second))
 	}
 
 	catalog, err := r.Source.Catalog(ctx)
@@ -43,7 +49,11 @@ func (r *reader) source(ctx context.Context, found *Findings) error {
 	}
 	uncaptured, err := r.Feed.Uncaptured(ctx, r.plan)
 	for _, name := range uncaptured {
-		if !r.loading() {
+		switch {
+		case r.loading():
+		case place.Binlog != nil:
+			found.add(SchemaChanged, "see `lethe check`, and then "+backfill, "the source no longer logs whole rows of table %s", name)
+		default:
 			found.add(SchemaChanged, provision, "table %s is not fully in the publication, or lacks REPLICA IDENTITY FULL", name)
 		}
 	}

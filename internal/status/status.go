@@ -70,6 +70,7 @@ const (
 	ConnectorFailed   Code = "connector_failed"
 	ConnectorStalled  Code = "connector_stalled"
 	SlotLost          Code = "slot_lost"
+	BinlogPurged      Code = "binlog_purged"
 	BackfillNeeded    Code = "backfill_needed"
 	SchemaChanged     Code = "schema_changed"
 	SinkFailed        Code = "sink_failed"
@@ -81,7 +82,7 @@ const (
 
 // Codes lists every code.
 var Codes = []Code{
-	ServerDown, NotRunning, ConnectorFailed, ConnectorStalled, SlotLost, BackfillNeeded, SchemaChanged, SinkFailed, Quarantine, VerifyDiffers, ForgetHeldUp, CompactionStalled,
+	ServerDown, NotRunning, ConnectorFailed, ConnectorStalled, SlotLost, BinlogPurged, BackfillNeeded, SchemaChanged, SinkFailed, Quarantine, VerifyDiffers, ForgetHeldUp, CompactionStalled,
 }
 
 // Finding is one problem.

@@ -47,6 +47,8 @@ type Result struct {
 	Differing int64 `json:"differing"`
 	// Unsettled counts the rows that changed too often to be compared.
 	Unsettled int64 `json:"unsettled"`
+	// Unloaded counts the rows that a table without its snapshot lacks, or has from before its last change of plan.
+	Unloaded int64 `json:"unloaded,omitempty"`
 }
 
 type verifier struct {
@@ -57,9 +59,22 @@ type verifier struct {
 	// expected and stored read the kept fields of a record from each side.
 	expected, stored *record.Reader
 	chunk            int
-	suspects         []source.Row
-	result           Result
-	listed           []ledger.Difference
+	// since is the version from which a table without its snapshot is whole. It is 0 for any other.
+	since    uint64
+	suspects []suspect
+	result   Result
+	listed   []ledger.Difference
+}
+
+// suspect is a row that differed, without its Event. strikes counts the barriers in a row that it has outlasted unchanged.
+type suspect struct {
+	source.Row
+	strikes int
+}
+
+func suspectOf(row source.Row, strikes int) suspect {
+	row.Event = nil
+	return suspect{row, strikes}
 }
 
 // Table compares one table, and records the outcome in the ledger.
@@ -80,6 +95,13 @@ func Table(ctx context.Context, p *pipeline.Pipeline, name string) (Result, erro
 	v := &verifier{
 		Pipeline: p, table: t, source: p.Source.Rows(t, catalog.Table(name)), chunk: 32,
 		expected: record.NewReader(fields), stored: record.NewReader(fields), result: Result{Table: name},
+	}
+	standing, err := p.Ledger.Snapshots(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	if s := standing[name]; s.Partial {
+		v.since = schema.EpochStart(s.Epoch)
 	}
 	if v.masker, err = anonymizer.NewRowMasker(ctx, p.Ledger, plan, t); err != nil {
 		return Result{}, err
@@ -117,21 +139,38 @@ func (v *verifier) run(ctx context.Context) error {
 // before the scan, and is unchanged after a barrier that follows it, was in the
 // source throughout or not at all.
 func (v *verifier) findExtras(ctx context.Context, before time.Time) error {
+	var queries []warehouse.Query
 	for _, condition := range v.Warehouse.Unenrolled(v.table, v.result.Rows+v.result.Forgotten) {
-		q := warehouse.Query{
+		queries = append(queries, warehouse.Query{
 			Table: v.table, Fields: v.table.RecordKey(), Current: true,
 			Where: fmt.Sprintf("%s AND toUnixTimestamp64Micro(%s) < %d", condition, schema.FieldSourceTS, before.UnixMicro()),
-		}
-		// A barrier can take a minute, so it waits until there is a suspect.
-		suspects, err := v.Warehouse.Count(ctx, q)
-		if err == nil && suspects > 0 {
-			if err = v.Barrier(ctx); err == nil {
-				err = v.Warehouse.Select(ctx, q, func(key []byte) error {
-					v.report(ledger.Difference{Key: key, Kind: "extra"})
-					return nil
-				})
+		})
+	}
+	// MySQL may stamp a row with the time of its statement, long before its commit. A second scan sees such a row.
+	rescan := func(ctx context.Context) error {
+		return v.walk(ctx, func([]source.Row, comparison) error { return nil })
+	}
+	// Each of these can take minutes, so it waits until there is a suspect.
+	for _, acquit := range []func(context.Context) error{v.Barrier, rescan, v.Barrier} {
+		var suspects int64
+		for _, q := range queries {
+			count, err := v.Warehouse.Count(ctx, q)
+			if suspects += count; err != nil {
+				return err
 			}
 		}
+		if suspects == 0 {
+			return nil
+		}
+		if err := acquit(ctx); err != nil {
+			return err
+		}
+	}
+	for _, q := range queries {
+		err := v.Warehouse.Select(ctx, q, func(key []byte) error {
+			v.report(ledger.Difference{Key: key, Kind: "extra"})
+			return nil
+		})
 		if err != nil {
 			return err
 		}
@@ -148,16 +187,14 @@ func (v *verifier) report(d ledger.Difference) {
 	}
 }
 
-func (v *verifier) scan(ctx context.Context) error {
+// walk compares and enrols all the source's rows, a chunk at a time.
+func (v *verifier) walk(ctx context.Context, visit func([]source.Row, comparison) error) error {
 	var after []string
 	for {
 		progress.Note(ctx, "%s rows compared", humanize.Comma(v.result.Rows))
 		rows, err := v.source.After(ctx, after, v.chunk)
-		if err != nil {
+		if err != nil || len(rows) == 0 {
 			return err
-		}
-		if len(rows) == 0 {
-			return v.settle(ctx)
 		}
 		c, err := v.compare(ctx, rows)
 		if err != nil {
@@ -166,20 +203,37 @@ func (v *verifier) scan(ctx context.Context) error {
 		if err := v.Warehouse.Enrol(ctx, c.keys); err != nil {
 			return err
 		}
-		v.result.Rows, v.result.Forgotten = v.result.Rows+int64(len(rows))-c.forgotten, v.result.Forgotten+c.forgotten
 		size := 0
-		for i, row := range rows {
-			if size += len(row.Event); c.differences[i] != nil {
-				v.suspects = append(v.suspects, source.Row{Key: row.Key, Version: row.Version})
-			}
+		for _, row := range rows {
+			size += len(row.Event)
 		}
+		// A table that keeps growing would never give an empty chunk.
+		last := len(rows) < v.chunk
 		after, v.chunk = rows[len(rows)-1].Key, max(1, min(maxChunkRows, 8*v.chunk, len(rows)*chunkBytes/size))
-		if len(v.suspects) >= maxSuspects {
-			if err := v.settle(ctx); err != nil {
-				return err
-			}
+		if err := visit(rows, c); err != nil || last {
+			return err
 		}
 	}
+}
+
+func (v *verifier) scan(ctx context.Context) error {
+	err := v.walk(ctx, func(rows []source.Row, c comparison) error {
+		v.result.Rows, v.result.Forgotten = v.result.Rows+int64(len(rows))-c.forgotten, v.result.Forgotten+c.forgotten
+		v.result.Unloaded += c.unloaded
+		for i, row := range rows {
+			if c.differences[i] != nil {
+				v.suspects = append(v.suspects, suspectOf(row, 0))
+			}
+		}
+		if len(v.suspects) < maxSuspects {
+			return nil
+		}
+		return v.settle(ctx)
+	})
+	if err != nil {
+		return err
+	}
+	return v.settle(ctx)
 }
 
 // settle decides the suspects.
@@ -206,12 +260,13 @@ func (v *verifier) settle(ctx context.Context) error {
 func identity(row source.Row) string { return strings.Join(row.Key, "\x00") + "\x00" + row.Version }
 
 // recheck compares suspects again. One is guilty only if the source has had the
-// same version of it from before the barrier until after ClickHouse was read.
-func (v *verifier) recheck(ctx context.Context, suspects []source.Row) error {
-	keys, sightings := make([][]string, len(suspects)), map[string]int{}
+// same version of it from before the barrier until after ClickHouse was read. If its
+// version can recur, it may have changed and changed back, so that must hold every time.
+func (v *verifier) recheck(ctx context.Context, suspects []suspect) error {
+	keys, sightings, strikes := make([][]string, len(suspects)), map[string]int{}, map[string]int{}
 	for i, s := range suspects {
-		keys[i] = s.Key
-		sightings[identity(s)]++
+		keys[i], strikes[identity(s.Row)] = s.Key, s.strikes
+		sightings[identity(s.Row)]++
 	}
 	rows, err := v.source.Get(ctx, keys)
 	if err != nil {
@@ -226,12 +281,14 @@ func (v *verifier) recheck(ctx context.Context, suspects []source.Row) error {
 		sightings[identity(row)]++
 	}
 	for i, row := range rows {
-		switch {
+		switch id := identity(row); {
 		case c.differences[i] == nil:
-		case sightings[identity(row)] == 2:
-			v.report(*c.differences[i])
+		case sightings[id] != 2:
+			v.suspects = append(v.suspects, suspectOf(row, 0))
+		case row.Recurs && strikes[id]+1 < rechecks:
+			v.suspects = append(v.suspects, suspectOf(row, strikes[id]+1))
 		default:
-			v.suspects = append(v.suspects, source.Row{Key: row.Key, Version: row.Version})
+			v.report(*c.differences[i])
 		}
 	}
 	return err
@@ -239,9 +296,9 @@ func (v *verifier) recheck(ctx context.Context, suspects []source.Row) error {
 
 type comparison struct {
 	// differences holds nil for each row that is right, or a forgotten person's.
-	differences []*ledger.Difference
-	keys        *warehouse.Block
-	forgotten   int64
+	differences         []*ledger.Difference
+	keys                *warehouse.Block
+	forgotten, unloaded int64
 }
 
 func (v *verifier) compare(ctx context.Context, rows []source.Row) (c comparison, err error) {
@@ -267,9 +324,9 @@ func (v *verifier) compare(ctx context.Context, rows []source.Row) (c comparison
 		}
 	}
 	placer := record.NewPlacer(v.table)
-	return c, v.Warehouse.Select(ctx, warehouse.Query{
+	err = v.Warehouse.Select(ctx, warehouse.Query{
 		Table: v.table, Fields: schema.ColumnNames(v.table.Kept()), Current: true,
-		Where: v.among(), Sets: map[string]*warehouse.Block{"_lethe_keys": c.keys},
+		Where: fmt.Sprintf("%s AND %s >= %d", v.among(), schema.FieldVersion, v.since), Sets: map[string]*warehouse.Block{"_lethe_keys": c.keys},
 	}, func(stored []byte) error {
 		key, _, err := placer.Place(stored)
 		i, wanted := index[string(key)]
@@ -282,6 +339,14 @@ func (v *verifier) compare(ctx context.Context, rows []source.Row) (c comparison
 		}
 		return err
 	})
+	for i, d := range c.differences {
+		// A row that has never changed need not be there, and nothing tells it from one that was lost.
+		if v.since > 0 && d != nil && d.Kind != "different" {
+			c.differences[i] = nil
+			c.unloaded++
+		}
+	}
+	return c, err
 }
 
 // among is SQL for whether a row has one of a chunk's record keys. It leaves out

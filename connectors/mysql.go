@@ -1,0 +1,108 @@
+package connectors
+
+import (
+	"hash/crc32"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/lethe-cdc/lethe/internal/names"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// MySQLClass is the class of Debezium's MySQL connector.
+const MySQLClass = "io.debezium.connector.mysql.MySqlConnector"
+
+// HistoryTopic names the schema history of a MySQL stream. With no further dot, it is no table's raw topic.
+func HistoryTopic(pipeline string, stream int) string {
+	return names.Pipeline(pipeline).TopicPrefix() + ".schema-history-" + strconv.Itoa(stream)
+}
+
+// MySQL returns the config of a Debezium connector that snapshots some tables of a database
+// without a lock, and then streams their changes. access lets it in to MySQL and to Kafka.
+func MySQL(access Config, database string, capture Capture) Config {
+	capture.Tables = slices.Clone(capture.Tables)
+	for i := range capture.Tables {
+		capture.Tables[i].Source.Schema = database
+	}
+	config := debezium(MySQLClass, capture)
+	maps.Copy(config, access)
+	maps.Copy(config, Config{
+		"database.include.list": pattern(database),
+		// Each reader of a binary log needs an id of its own. Servers seldom take theirs from the upper half.
+		"database.server.id":    strconv.FormatUint(uint64(crc32.ChecksumIEEE([]byte(config["name"]))|1<<31), 10),
+		"snapshot.locking.mode": "none",
+		// Without a lock, each table must be read as of a moment after Debezium has noted the log's
+		// position. At the default level, its first query of the catalog would fix an earlier one.
+		"driver.sessionVariables": "transaction_isolation='READ-COMMITTED'",
+
+		// No statement's text reaches Kafka, but the DDL of these tables.
+		"include.query":                                             "false",
+		"include.schema.changes":                                    "false",
+		"schema.history.internal.kafka.topic":                       HistoryTopic(capture.Pipeline, capture.Stream),
+		"schema.history.internal.store.only.captured.databases.ddl": "true",
+		"schema.history.internal.store.only.captured.tables.ddl":    "true",
+		// Debezium parses the DDL of the whole server, and would stop at any that it cannot.
+		"schema.history.internal.skip.unparseable.ddl": "true",
+
+		// Only this mode tells a zero date from NULL or 1970, and keeps a DATETIME out of the JVM's time zone.
+		"time.precision.mode":                     "structured",
+		"enable.time.adjuster":                    "false",
+		"database.connectionTimeZone":             "+00:00",
+		"driver.forceConnectionTimeZoneToSession": "true",
+		"bigint.unsigned.handling.mode":           "precise",
+		"key.converter.decimal.format":            "NUMERIC",
+		"value.converter.decimal.format":          "NUMERIC",
+
+		// An offset moves past other tables' changes only with a heartbeat, and on a quiet
+		// server only the server's own prompts one. It sends those at 0.8 of the keep-alive interval.
+		"heartbeat.interval.ms":          "500",
+		"connect.keep.alive.interval.ms": "1000",
+		// At that interval the keep-alive would reconnect whenever Kafka is slow.
+		"connect.keep.alive": "false",
+	})
+	config.selectColumns(capture)
+	return config
+}
+
+// selectColumns keeps all but the plan's kept columns out of Kafka, and words the snapshot's queries.
+func (c Config) selectColumns(capture Capture) {
+	// Debezium notes the log's position and then reads. A transaction is in the log a moment
+	// before it is visible, and would be in neither snapshot nor stream without this pause.
+	pause := "(SELECT SLEEP(2)) pause STRAIGHT_JOIN "
+	var tables, columns []string
+	for _, t := range capture.Tables {
+		var selected []string
+		for _, kept := range t.Kept() {
+			columns = append(columns, pattern(t.Source.Schema, t.Source.Table, kept.SourceName))
+			column := "`" + kept.SourceName + "`"
+			switch kind := kept.Source.Kind; {
+			case kind == schema.Float32 || kind == schema.Float64:
+				// MySQL rounds a FLOAT or a DOUBLE(m,d) when it prints one, and the log does not.
+				column = "CAST(" + column + " AS DOUBLE) AS " + column
+			case kind == schema.Decimal:
+				// Java's driver fails on one with ZEROFILL.
+				column += " + 0 AS " + column
+			case kept.Source.Form == schema.Year:
+				// Debezium takes 0 for 2000 in a snapshot, and sends it as 1900 from the log.
+				column = "IF(" + column + " = 0, 1900, " + column + " + 0) AS " + column
+			}
+			selected = append(selected, column)
+		}
+		// A name that would need escaping is an obstacle in the catalog.
+		table := "`" + t.Source.Schema + "`.`" + t.Source.Table + "`"
+		from := table + " WHERE FALSE"
+		if !slices.Contains(capture.Skip, t.Name) {
+			from, pause = pause+table, ""
+		}
+		tables = append(tables, table)
+		c["snapshot.select.statement.overrides."+table] = "SELECT " + strings.Join(selected, ", ") + " FROM " + from
+	}
+	c["snapshot.select.statement.overrides"], c["column.include.list"] = strings.Join(tables, ","), strings.Join(columns, ",")
+}
+
+// Captures reports whether a source connector's config has a table.
+func (c Config) Captures(database, table string) bool {
+	return slices.Contains(strings.Split(c["table.include.list"], ","), pattern(database, table))
+}

@@ -1,0 +1,180 @@
+package mysql
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/source"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// settings are the server's global variables that matter here.
+type settings map[string]string
+
+func (s *Source) settings(ctx context.Context) (settings, error) {
+	rows, err := s.texts(ctx, "read the settings", `SHOW GLOBAL VARIABLES WHERE Variable_name IN ('version', 'log_bin', 'binlog_format',
+		'binlog_row_image', 'binlog_row_value_options', 'binlog_expire_logs_seconds', 'binlog_expire_logs_auto_purge', 'log_slave_updates',
+		'log_replica_updates', 'rpl_semi_sync_source_enabled', 'rpl_semi_sync_master_enabled')`)
+	values := settings{}
+	for _, row := range rows {
+		values[row[0]] = row[1]
+	}
+	return values, err
+}
+
+// lossy returns the settings under which the log lacks changes, or parts of rows.
+func (s settings) lossy() (problems fault.List) {
+	if s["log_bin"] != "ON" {
+		problems.Add("remove skip-log-bin and disable-log-bin from its configuration, and restart MySQL", "the source's binary log is off")
+	}
+	for _, want := range [][2]string{{"binlog_format", "ROW"}, {"binlog_row_image", "FULL"}, {"binlog_row_value_options", ""}} {
+		if s[want[0]] != want[1] {
+			problems.Add("run `SET PERSIST "+want[0]+" = '"+want[1]+"'`, and have the application reconnect", "the source's %s is %s", want[0], s[want[0]])
+		}
+	}
+	if s["log_replica_updates"] == "OFF" || s["log_slave_updates"] == "OFF" {
+		problems.Add("set log_replica_updates = ON in its configuration, and restart MySQL", "the source would not log changes that it gets as a replica")
+	}
+	return problems
+}
+
+// account returns Lethe's user as a GRANT names it.
+func (s *Source) account(ctx context.Context) (account string, err error) {
+	if err := s.db.QueryRowContext(ctx, "SELECT CURRENT_USER()").Scan(&account); err != nil {
+		return "", failed("log in", err)
+	}
+	at := strings.LastIndex(account, "@")
+	return quote(account[:at]) + "@" + quote(account[at+1:]), nil
+}
+
+const shortRetention = 3 * 24 * time.Hour
+
+// Check tests that the server logs whole rows, and would stream them to Lethe's user.
+func (b binlog) Check(ctx context.Context) (f source.Findings, err error) {
+	account, err := b.account(ctx)
+	if err != nil {
+		return f, err
+	}
+	set, err := b.settings(ctx)
+	if err != nil {
+		return f, err
+	}
+	var major, minor, patch int
+	_, _ = fmt.Sscanf(set["version"], "%d.%d.%d", &major, &minor, &patch) // A version that does not parse is too old.
+	if strings.Contains(set["version"], "MariaDB") || major < 8 || major == 8 && minor == 0 && patch < 22 {
+		f.Problems.Add("use MySQL 8.0.22 or later", "the source is version %s", set["version"])
+		return f, nil
+	}
+	f.Problems = set.lossy()
+	seconds, _ := strconv.Atoi(set["binlog_expire_logs_seconds"]) // It is a number.
+	if kept := time.Duration(seconds) * time.Second; kept > 0 && kept < shortRetention && set["binlog_expire_logs_auto_purge"] != "OFF" {
+		f.Warnings.Add("run `SET PERSIST binlog_expire_logs_seconds = 604800`, if the disk has room",
+			"the source keeps its binary log for only %s, and a longer outage or snapshot would need a backfill", kept)
+	}
+	if set["rpl_semi_sync_source_enabled"] == "ON" || set["rpl_semi_sync_master_enabled"] == "ON" {
+		f.Warnings.Add("run `lethe verify` after each snapshot", "a snapshot can miss a commit that waits over 2s for a semi-synchronous replica")
+	}
+
+	// With the roles that are in force, which SHOW GRANTS expands by itself.
+	grants, err := b.texts(ctx, "read privileges", "SHOW GRANTS")
+	if err != nil {
+		return f, err
+	}
+	missing := slices.DeleteFunc([]string{"REPLICATION SLAVE", "REPLICATION CLIENT"}, func(privilege string) bool {
+		return slices.ContainsFunc(grants, func(grant []string) bool {
+			list, _, global := strings.Cut(grant[0], " ON *.* TO ")
+			return global && (strings.Contains(list, privilege) || strings.Contains(list, "ALL PRIVILEGES"))
+		})
+	})
+	if len(missing) > 0 {
+		f.Problems.Add("run `GRANT "+strings.Join(missing, ", ")+" ON *.* TO "+account+"`", "the user %s may not read the binary log", account)
+		return f, nil
+	}
+	statement := "SHOW BINARY LOG STATUS"
+	if major == 8 && minor < 2 {
+		statement = "SHOW MASTER STATUS"
+	}
+	status, err := b.texts(ctx, "read the binary log's filters", statement)
+	for _, row := range status {
+		listed := func(list string) bool { return slices.Contains(strings.Split(list, ","), b.login.database) }
+		if row[2] != "" && !listed(row[2]) || row[2] == "" && listed(row[3]) {
+			f.Problems.Add("change binlog-do-db or binlog-ignore-db in its configuration, and restart MySQL", "the source's binary log leaves out database %s", b.login.database)
+		}
+	}
+	return f, err
+}
+
+// GrantStatements returns what gives Lethe's user the least that it needs.
+func (b binlog) GrantStatements(plan *schema.Plan) []string {
+	user := quote(b.login.user)
+	statements := []string{"GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO " + user}
+	for _, t := range plan.Tables {
+		statements = append(statements, "GRANT SELECT ON "+b.quoteTable(t.Source)+" TO "+user)
+	}
+	return statements
+}
+
+// CheckPublish warns of the changes that InnoDB makes by itself, which it does not log.
+func (b binlog) CheckPublish(ctx context.Context, plan *schema.Plan) (f source.Findings, err error) {
+	keys, err := b.foreignKeys(ctx)
+	byAction := map[string][]string{}
+	for _, k := range keys {
+		for _, action := range []string{"ON DELETE " + k.onDelete, "ON UPDATE " + k.onUpdate} {
+			if plan.Table(k.Table.String()) != nil && !slices.Contains(byAction[action], k.Table.Table) {
+				byAction[action] = append(byAction[action], k.Table.Table)
+			}
+		}
+	}
+	for _, action := range []string{"ON DELETE CASCADE", "ON DELETE SET NULL", "ON UPDATE CASCADE", "ON UPDATE SET NULL"} {
+		if tables := byAction[action]; len(tables) > 0 {
+			f.Warnings.Add("have the application change such rows itself, or schedule `lethe verify` and backfill what differs; `lethe forget` reaches them either way",
+				"MySQL logs nothing of what %s does to rows of %s, so ClickHouse would keep them as they were", action, strings.Join(tables, ", "))
+		}
+	}
+	return f, err
+}
+
+// CheckTables tests that Lethe's user can read the whole of each table, and that the keys which the policy names will do.
+func (s *Source) CheckTables(ctx context.Context, plan *schema.Plan) (f source.Findings, err error) {
+	for i, t := range plan.Tables {
+		// Debezium reads a table's definition, which takes a privilege on more than some columns.
+		table := s.quoteTable(t.Source)
+		for _, probe := range []string{"SELECT * FROM " + table + " LIMIT 0", "SHOW CREATE TABLE " + table} {
+			if err = each(ctx, s.db, func([]*string) {}, probe); err != nil {
+				break
+			}
+		}
+		switch {
+		case is(err, tableDenied, columnDenied):
+			var account string
+			account, err = s.account(ctx)
+			f.Problems.Add("run `GRANT SELECT ON "+table+" TO "+account+"`", "the user %s may not read all of %s", account, t.Name)
+		case err == nil && t.HasOwnKey():
+			err = s.checkKey(ctx, &plan.Tables[i], &f)
+		}
+		if err != nil {
+			return f, failed("check "+t.Name, err)
+		}
+	}
+	return f, nil
+}
+
+func (s *Source) checkKey(ctx context.Context, t *schema.Table, f *source.Findings) error {
+	indexes, err := s.texts(ctx, "read the indexes of "+t.Name, `SELECT INDEX_NAME, COLUMN_NAME FROM information_schema.STATISTICS
+		WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = ? AND NOT NON_UNIQUE`, t.Source.Table)
+	if err != nil {
+		return err
+	}
+	enforced := slices.ContainsFunc(indexes, func(index []string) bool {
+		return !slices.ContainsFunc(indexes, func(part []string) bool { return part[0] == index[0] && !slices.Contains(t.Key, part[1]) })
+	})
+	return source.KeyCheck{
+		Table: s.quoteTable(t.Source), Quote: quote, Enforced: enforced, Index: "ALTER TABLE %s ADD UNIQUE (%s), LOCK = NONE",
+		Ask: func(query string, answer *bool) error { return s.db.QueryRowContext(ctx, query).Scan(answer) },
+	}.Run(t, f)
+}

@@ -1,0 +1,128 @@
+package tests
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const firstInstant = "0001-01-01 00:00:00.000000"
+
+// Each value is SQL for MySQL, and what ClickHouse then prints, if that is not the same without its quotes.
+var mysqlTypeCases = []struct {
+	source, stored string
+	values         [3][2]string
+}{
+	{"tinyint", "Int16", [3][2]string{{"-128"}, {"127"}, {"0"}}},
+	{"tinyint unsigned", "Int16", [3][2]string{{"255"}, {"128"}, {"0"}}},
+	{"boolean", "Int16", [3][2]string{{"true", "1"}, {"false", "0"}, {"-7"}}},
+	{"smallint", "Int16", [3][2]string{{"-32768"}, {"32767"}, {"0"}}},
+	{"smallint unsigned", "Int32", [3][2]string{{"65535"}, {"32768"}, {"0"}}},
+	{"mediumint unsigned", "Int32", [3][2]string{{"16777215"}, {"8388608"}, {"0"}}},
+	{"int", "Int32", [3][2]string{{"-2147483648"}, {"2147483647"}, {"0"}}},
+	{"int(8) unsigned zerofill", "Int64", [3][2]string{{"4294967295"}, {"7"}, {"0"}}},
+	{"bigint", "Int64", [3][2]string{{"-9223372036854775808"}, {"9223372036854775807"}, {"0"}}},
+	{"bigint unsigned", "UInt64", [3][2]string{{"18446744073709551615"}, {"9223372036854775808"}, {"0"}}},
+	{"float", "Float32", [3][2]string{{"1.2345678"}, {"16777215"}, {"-1e-30"}}},
+	{"float(7,3)", "Float32", [3][2]string{{"1234.567"}, {"0.1"}, {"0"}}},
+	{"double", "Float64", [3][2]string{{"0.30000000000000004"}, {"1.7976931348623157e308"}, {"5e-324"}}},
+	{"double(10,2)", "Float64", [3][2]string{{"0.25"}, {"-12345678.5"}, {"0"}}},
+	{"decimal(10,2)", "Decimal(10, 2)", [3][2]string{{"-99999999.99"}, {"0.10"}, {"0", "0.00"}}},
+	{"decimal(65,30)", "Decimal(65, 30)", [3][2]string{{strings.Repeat("9", 35) + "." + strings.Repeat("9", 30)}, {"-0." + strings.Repeat("0", 29) + "1"}, {"1." + strings.Repeat("0", 30)}}},
+	{"decimal(6,1) zerofill", "Decimal(6, 1)", [3][2]string{{"1.5"}, {"0.0"}, {"99999.9"}}},
+	{"bit(1)", "Bool", [3][2]string{{"1", "true"}, {"0", "false"}, {"1", "true"}}},
+	{"bit(10)", "String", [3][2]string{{"b'1000000001'", "1000000001"}, {"2", "0000000010"}, {"0", "0000000000"}}},
+	{"bit(64)", "String", [3][2]string{{"~0", strings.Repeat("1", 64)}, {"256", strings.Repeat("0", 55) + "100000000"}, {"0", strings.Repeat("0", 64)}}},
+	{"char(5)", "String", [3][2]string{{"'ab  '", "ab"}, {"''"}, {"'😀'"}}},
+	{"varchar(20)", "String", [3][2]string{{"'Иван 😀 '"}, {`'a\\b"\n'`, "a\\b\"\n"}, {"''"}}},
+	{"varchar(9) COLLATE utf8mb4_bin", "String", [3][2]string{{"'É'"}, {"'b'"}, {"''"}}},
+	{"varchar(9) CHARSET utf8mb3", "String", [3][2]string{{"'日本'"}, {"'é'"}, {"''"}}},
+	{"varchar(9) CHARSET latin1", "String", [3][2]string{{"'é€'"}, {"'ÿ'"}, {"''"}}},
+	{"varchar(9) CHARSET latin2", "String", [3][2]string{{"'Łódź'"}, {"'č'"}, {"''"}}},
+	{"varchar(9) CHARSET cp1250", "String", [3][2]string{{"'Łódź'"}, {"'€'"}, {"''"}}},
+	{"text CHARSET cp1251", "String", [3][2]string{{"'Иван'"}, {"'ё'"}, {"''"}}},
+	{"char(9) CHARSET koi8r", "String", [3][2]string{{"'Иван'"}, {"'ё'"}, {"''"}}},
+	{"tinytext CHARSET ascii", "String", [3][2]string{{"'a'"}, {"'~'"}, {"''"}}},
+	{"longtext", "String", [3][2]string{{"REPEAT('é', 70000)", strings.Repeat("é", 70000)}, {"'a'"}, {"''"}}},
+	{"binary(4)", "String", [3][2]string{{"'ab'", "ab\x00\x00"}, {"'abcd'"}, {"''", "\x00\x00\x00\x00"}}},
+	{"varbinary(4)", "String", [3][2]string{{"x'610000'", "a\x00\x00"}, {"'a '"}, {"''"}}},
+	{"mediumblob", "String", [3][2]string{{"REPEAT('ab', 100)", strings.Repeat("ab", 100)}, {"x'00'", "\x00"}, {"''"}}},
+	{"enum('small', 'très', 'it''s')", "String", [3][2]string{{"'small'"}, {"'très'"}, {"'it''s'", "it's"}}},
+	{`enum('a,b', '', 'e"f')`, "String", [3][2]string{{"'a,b'"}, {"''"}, {`'e"f'`}}},
+	{"set('a', 'b c', 'é')", "String", [3][2]string{{"'é,a'", "a,é"}, {"'b c'"}, {"''"}}},
+	{"json", "String", [3][2]string{
+		{`'{"bb": [1, 2.5, null, true], "a": "é\\n/😀\\u0001", "c": {}}'`, `{"a":"é\n/😀\u0001","c":{},"bb":[1,2.5,null,true]}`},
+		{`'[1.0, 1e10, 1e100, 1e-7, 0.1, 123456789.125, 18446744073709551615, -9223372036854775808]'`, `[1,10000000000,1e+100,1e-07,0.1,123456789.125,18446744073709551615,-9223372036854775808]`},
+		{`'null'`},
+	}},
+	{"json", "String", [3][2]string{
+		{`JSON_ARRAY(1.50, 0.12345678901234567890123)`, `[1.5,0.12345678901234567890123]`}, {`'"text"'`}, {`JSON_ARRAY(DATE '2024-01-02')`, `["2024-01-02"]`},
+	}},
+	{"year", "Int16", [3][2]string{{"1901"}, {"2155"}, {"0"}}},
+	{"date", "Date32", [3][2]string{{"'1582-10-10'"}, {"'0050-01-01'"}, {"'9999-12-31'"}}},
+	{"date", "Date32", [3][2]string{{"'0000-00-00'", "0001-01-01"}, {"'2024-00-15'", "0001-01-01"}, {"'2023-02-31'", "0001-01-01"}}},
+	{"time(6)", "String", [3][2]string{{"'-838:59:59'", "-838:59:59.000000"}, {"'100:00:00.000001'"}, {"'-00:00:00.500000'"}}},
+	{"time(2)", "String", [3][2]string{{"'-01:02:03.45'", "-01:02:03.450000"}, {"'24:00:00'", "24:00:00.000000"}, {"'0:0:0'", "00:00:00.000000"}}},
+	// The clocks of New York, and then of Berlin, skipped the first two.
+	{"datetime", "DateTime64(6, 'UTC')", [3][2]string{{"'2024-03-10 02:30:00.000000'"}, {"'2024-03-31 02:30:00.000000'"}, {"0", firstInstant}}},
+	{"datetime(6)", "DateTime64(6, 'UTC')", [3][2]string{{"'1969-12-31 23:59:59.999999'"}, {"'1000-01-01 00:00:00.000001'"}, {"'1970-01-01 00:00:00.000000'"}}},
+	{"timestamp(3) NULL", "DateTime64(6, 'UTC')", [3][2]string{{"'2024-01-02 03:04:05.123+02:00'", "2024-01-02 01:04:05.123000"}, {"'2038-01-19 03:14:07.000000'"}, {"0", firstInstant}}},
+	{"int AS (id * 2 % 20) VIRTUAL", "Int32", [3][2]string{{"DEFAULT", "2"}, {"DEFAULT", "4"}, {"DEFAULT", "6"}}},
+	{"int INVISIBLE", "Int32", [3][2]string{{"1"}, {"2"}, {"3"}}},
+}
+
+func TestMySQLTypesArriveExactFromSnapshotAndStream(t *testing.T) {
+	t.Parallel()
+	ddl, columns := "CREATE TABLE kinds (id int PRIMARY KEY, spot point, shape geometry", "id, spot, shape"
+	for i, c := range mysqlTypeCases {
+		ddl, columns = ddl+fmt.Sprintf(", c%d %s", i, c.source), columns+fmt.Sprint(", c", i)
+	}
+	r := newMySQLRig(t, ddl+")", "salt: s\ntables:\n  kinds:\n")
+	insert := func(first int) {
+		for i := range 3 {
+			values := fmt.Sprint(first+i+1, ", ST_SRID(POINT(1.5, -2), 4326), ST_GeomFromText('POLYGON((0 0, 1 0, 1 1, 0 0))')")
+			for _, c := range mysqlTypeCases {
+				values += ", " + c.values[i][0]
+			}
+			r.sql("SET sql_mode = 'ALLOW_INVALID_DATES'; INSERT INTO kinds (" + columns + ") VALUES (" + values + "); SET sql_mode = DEFAULT")
+		}
+		r.sql(fmt.Sprintf("INSERT INTO kinds (id) VALUES (%d)", first+4))
+	}
+	insert(10)
+	r.provision()
+	// The stream goes on in the log's next file.
+	r.sql("FLUSH BINARY LOGS")
+	insert(20)
+	r.awaitClickHouse(`SELECT count() FROM DB.kinds_current`, "8")
+
+	for n, c := range mysqlTypeCases {
+		var want []string
+		for _, first := range []int{10, 20} {
+			for i, value := range c.values {
+				if value[1] == "" {
+					value[1] = strings.Trim(value[0], "'")
+				}
+				want = append(want, fmt.Sprint(first+i+1, " | ", value[1]))
+			}
+			if !strings.Contains(c.source, "VIRTUAL") {
+				want = append(want, fmt.Sprint(first+4, " | ", null))
+			} else {
+				want = append(want, fmt.Sprint(first+4, " | 8"))
+			}
+		}
+		require.Equal(t, "Nullable("+c.stored+")", r.ch(fmt.Sprintf(`SELECT DISTINCT toTypeName(c%d) FROM DB.kinds_current`, n)), c.source)
+		assert.Equal(t, strings.Join(want, "\n"), r.ch(fmt.Sprintf(`SELECT id, c%d FROM DB.kinds_current`, n)), c.source)
+	}
+	require.Equal(t, r.pg(`SELECT id, HEX(spot), HEX(shape) FROM kinds`), r.ch(`SELECT id, hex(spot), hex(shape) FROM DB.kinds_current`))
+	r.eventually("status counts the rows with a date that no calendar has", func() error {
+		var converted int64
+		for _, member := range r.status().Members {
+			converted += member.Converted
+		}
+		return expect(converted == 6, "it counts %d", converted)
+	})
+	r.verifies()
+}
