@@ -2,6 +2,7 @@ package anonymizer
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/lethe-cdc/lethe/schema"
 )
@@ -21,7 +22,7 @@ func (r *resolver) resolveFate(t *tablePolicy, table *schema.Table) {
 	switch fate := table.Fate(); {
 	case t.subject && fate != schema.Erase:
 		r.add(t.onForget.line, "remove it", "%s is a table of people, whose own rows can only be erased", table.Name)
-	case fate == schema.Keep && t.reason.text == "":
+	case fate == schema.Keep && strings.TrimSpace(t.reason.text) == "":
 		r.add(t.onForget.line, "add one such as `reason: Tax law keeps invoices for ten years`; receipts will quote it", "%s is kept with no reason", table.Name)
 	case fate != schema.Keep && t.reason.text != "":
 		r.add(t.reason.line, "add `on_forget: keep`, or remove it", "%s has a reason, and is not kept", table.Name)

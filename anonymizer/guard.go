@@ -2,7 +2,6 @@ package anonymizer
 
 import (
 	"context"
-
 	"slices"
 
 	"github.com/lethe-cdc/lethe/internal/denylist"
@@ -64,7 +63,10 @@ func (g *guard) newMasker(plan *schema.Plan, table *schema.Table) (*masker, erro
 	}
 	for _, l := range m.compile(plan, table.LinksOf(schema.Owns)) {
 		for _, o := range plan.Ownerships(l.table) {
-			m.uses = append(m.uses, use{o.Subject, l})
+			// A row that belongs to a forgotten person stays theirs, whoever uses it, and the list does not say why a row is on it.
+			if len(o.Links()) == 0 {
+				m.uses = append(m.uses, use{o.Subject, l})
+			}
 		}
 	}
 	m.personal = slices.DeleteFunc(m.indexes(table.Masked()), func(i int) bool { return i < 0 })

@@ -2,9 +2,8 @@ package anonymizer
 
 import (
 	"slices"
-	"strings"
-
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/lethe-cdc/lethe/internal/suggest"
@@ -146,8 +145,10 @@ func (r *resolver) resolveLink(plan *schema.Plan, table *schema.Table, policy li
 	case len(link.Columns) != len(parent.Key):
 		r.add(line, "name a column for each, in that order, as in `[a, b]: "+parent.Name+"`", "%s.%s cannot point to %s, whose key is %s",
 			table.Name, policy.columns.text, parent.Name, strings.Join(parent.Key, ", "))
+	case link.Kind == schema.BelongsTo && table.Subject:
+		r.add(line, "use mentions, or take `subject: true` away if these rows should go with that one", "%s is a table of people, and nobody belongs to someone else", table.Name)
 	case link.Kind == schema.Owns && parent.Subject:
-		r.add(line, "use mentions or belongs_to", "%s cannot own a row of %s, which is another person", table.Name, parent.Name)
+		r.add(line, "use mentions", "%s cannot own a row of %s, which is another person", table.Name, parent.Name)
 	}
 	if len(r.problems) > before {
 		return

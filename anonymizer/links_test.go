@@ -52,6 +52,9 @@ func TestLinkAndFateErrors(t *testing.T) {
 	for text, want := range map[string]string{
 		orders + "on_forget: hide":                                                                                    `p.yaml:6: on_forget is none of those that Lethe knows; write erase, detach or keep`,
 		orders + "on_forget: keep":                                                                                    `p.yaml:6: orders is kept with no reason`,
+		orders + "on_forget: keep\n    reason: ' '":                                                                   `orders is kept with no reason`,
+		orders + "subject: true":                                                                                      `orders is a table of people, and nobody belongs to someone else`,
+		orders + "mentions: {id: {table: customers, when: {notes: [a, b]}}}":                                          "list one `{table: T, when: {...}}` for each value",
 		orders + "reason: the law":                                                                                    `orders has a reason, and is not kept`,
 		orders + "personal: false":                                                                                    "orders says `personal: false`, yet",
 		orders + "mentions: {customer_id: customers}":                                                                 `orders.customer_id is in two links at once`,

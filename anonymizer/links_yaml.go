@@ -45,6 +45,10 @@ func (r *report) target(link *linkPolicy, node *yaml.Node) {
 					r.add(key.line, "write it like `when: {thing_type: User}`", "when needs a column and its value")
 				}
 				r.entries(conditions, "when", func(column word, value *yaml.Node) {
+					if value.Kind == yaml.SequenceNode {
+						r.add(column.line, "list one `{table: T, when: {...}}` for each value", "%s can have only one value in a when", column.text)
+						return
+					}
 					c := conditionPolicy{column: column}
 					r.text(&c.value)(column, value)
 					link.when = append(link.when, c)

@@ -74,19 +74,32 @@ func (m *masker) deciding(p *path, r *row) []link {
 	return nil
 }
 
-// forgotten returns the listed row that makes r a forgotten person's. A row
-// that points to nobody is so only if it is listed itself, as a person is.
-func (m *masker) forgotten(p *path, r *row) (via denylist.Token, ok bool) {
-	links := m.deciding(p, r)
-	if links == nil && p.Holds() {
-		return m.listed(p.Subject, m.itself(), r)
-	}
-	for _, l := range links {
+// owner returns the listed row that one of r's deciding links points to.
+func (m *masker) owner(p *path, r *row) (via denylist.Token, ok bool) {
+	for _, l := range m.deciding(p, r) {
 		if via, ok = m.listed(p.Subject, l, r); ok {
 			break
 		}
 	}
 	return via, ok
+}
+
+// forgotten returns the listed row that makes r a forgotten person's. That may be r
+// itself, if it points to nobody, or if a link that may have named them is NULL.
+func (m *masker) forgotten(p *path, r *row) (denylist.Token, bool) {
+	via, ok := m.owner(p, r)
+	loose := func(l link) bool { return record.Null(r.values[l.columns[len(l.columns)-1]]) }
+	if !ok && p.Holds() && (m.deciding(p, r) == nil || slices.ContainsFunc(p.direct, loose)) {
+		return m.listed(p.Subject, m.itself(), r)
+	}
+	return via, ok
+}
+
+// handedOver reports whether an update has given its row a new owner.
+func (m *masker) handedOver(p *path) bool {
+	return slices.ContainsFunc(m.deciding(p, &m.event.after), func(l link) bool {
+		return m.applies(l, &m.event.after) && (m.changed(l.columns) || !m.applies(l, &m.event.before))
+	})
 }
 
 // screen does to an event what forgetting asks. It makes NULL what a row that stays
@@ -128,6 +141,10 @@ func (m *masker) follow(p *path, r *row, at position) (is, was bool) {
 	via, is := m.forgotten(p, r)
 	former, was := via, is
 	relinked := e.op == 'u' && e.before.present && m.changed(m.markerFields)
+	handedOver := relinked && m.handedOver(p)
+	if handedOver {
+		via, is = m.owner(p, r)
+	}
 	if relinked {
 		former, was = m.forgotten(p, &e.before)
 	} else if !is && (p.Self() || p.Owned) && at.oldKey != nil {
@@ -141,7 +158,7 @@ func (m *masker) follow(p *path, r *row, at position) (is, was bool) {
 	case is && p.Parent && !p.Self():
 		m.remember(p, r, via)
 	case is:
-	case was && m.deciding(p, r) == nil:
+	case was && !handedOver:
 		// Neither a link set to NULL nor a new key makes the row anyone else's.
 		is, via = true, former
 		m.remember(p, r, via)

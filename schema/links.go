@@ -104,10 +104,8 @@ func (t *Table) Severable(l Link) []string {
 }
 
 // Cuttable reports whether making a link's Severable columns NULL would hide where it pointed.
-// A key names a tenant or a parent first and the row last, so the last column must not stay in this table's key.
-func (t *Table) Cuttable(l Link) bool {
-	return len(t.Severable(l)) > 0 && !slices.Contains(t.Key, l.Columns[len(l.Columns)-1])
-}
+// A key names a tenant or a parent first and the row last, so the last column must be among them.
+func (t *Table) Cuttable(l Link) bool { return !t.structural(l.Columns[len(l.Columns)-1]) }
 
 // Masked returns the columns that detaching makes NULL whatever the links say, dropped ones too.
 func (t *Table) Masked() (names []string) {

@@ -3,9 +3,8 @@ package tests
 import (
 	"os/exec"
 	"path/filepath"
-	"testing"
-
 	"regexp"
+	"testing"
 
 	"github.com/stretchr/testify/require"
 )

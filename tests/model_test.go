@@ -54,7 +54,7 @@ func newWorld(seed uint64) *world {
 	w.tables = []*worldTable{{name: "people", fate: "erase", held: true}, {name: "staff", fate: "erase"}}
 	link := func(from *worldTable, kind string, to *worldTable) {
 		l := worldLink{kind: kind, to: to, onDelete: choose(random, "", "NO ACTION", "NO ACTION", "CASCADE", "SET NULL")}
-		if kind == "" && l.onDelete == "" || w.tenants && l.onDelete == "SET NULL" {
+		if kind == "" && l.onDelete == "" {
 			l.onDelete = "NO ACTION"
 		}
 		l.conditional = l.onDelete == "" && random.IntN(2) == 0
@@ -319,7 +319,7 @@ func (w *world) blocked(theirs loss) bool {
 	for r := range w.rows {
 		for i, l := range r.table.links {
 			dangles := l.onDelete != "" && r.targets[i] != nil && theirs.erased(r.targets[i]) && !theirs.erased(r) && !w.cut(theirs, r, i)
-			if dangles && (l.onDelete != "SET NULL" || r.table.fate == "keep") {
+			if dangles {
 				return true
 			}
 		}
@@ -328,8 +328,8 @@ func (w *world) blocked(theirs loss) bool {
 }
 
 // left returns the sorted lines that a table should have: tenant, id, whether it has
-// its secret, and its links. mask gives an id's form. inSource lets foreign keys act.
-func (w *world) left(theirs loss, t *worldTable, mask func(id int) string, inSource bool) (lines []string) {
+// its secret, and its links. mask gives an id's form.
+func (w *world) left(theirs loss, t *worldTable, mask func(id int) string) (lines []string) {
 	for _, r := range t.rows {
 		if theirs.erased(r) {
 			continue
@@ -337,7 +337,7 @@ func (w *world) left(theirs loss, t *worldTable, mask func(id int) string, inSou
 		fields := []string{fmt.Sprint(r.tenant), mask(r.id), fmt.Sprint(!theirs.detached(r))}
 		for i, l := range t.links {
 			switch target := r.targets[i]; {
-			case target == nil || w.cut(theirs, r, i) || inSource && l.onDelete == "SET NULL" && theirs.erased(target):
+			case target == nil || w.cut(theirs, r, i):
 				fields = append(fields, "-")
 			case l.kind == "":
 				fields = append(fields, fmt.Sprint(target.id))

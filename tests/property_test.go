@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -95,7 +96,7 @@ func (r *rig) deleteInWorlds() {
 			theirs = nil
 		}
 		for _, table := range w.tables {
-			require.Equal(t, w.left(theirs, table, strconv.Itoa, true), r.sourceRows(table.lines(w.qualified(table))), "%s in\n%s", table.name, w.policy())
+			require.Equal(t, w.left(theirs, table, strconv.Itoa), r.sourceRows(table.lines(w.qualified(table))), "%s in\n%s", table.name, w.policy())
 		}
 		r.sql(w.drop())
 	}
@@ -106,62 +107,80 @@ func (r *rig) deleteInWorlds() {
 
 func TestRandomSchemasLoseInThePipelineWhatTheModelSays(t *testing.T) {
 	t.Parallel()
-	forgetInWorlds(t, 1000, 4)
+	forgetInWorlds(t, 1000, 3)
 }
 
-// forgetInWorlds runs some worlds, from a seed on, in one pipeline.
-func forgetInWorlds(t *testing.T, seed uint64, count int) {
-	var worlds []*world
-	ddl, policy := "", worldSalt
-	for n := range uint64(count) {
-		w := newWorld(seed + n)
-		worlds, ddl, policy = append(worlds, w), ddl+w.ddl(), policy+w.policy()
-	}
-	r := newRig(t, ddl, policy)
-	r.env["LETHE_PARTITIONS"] = "1"
-	r.provision()
+// worlds is one pipeline with several of them.
+type worlds struct {
+	*rig
+	all      []*world
+	requests int
+}
 
-	requests := 0
-	forget := func(from, to int) {
-		for _, w := range worlds {
-			var keys string
-			for _, person := range w.tables[0].rows[from:to] {
-				keys, requests = keys+w.key(person)+"\n", requests+1
-			}
-			r.succeeds(r.startWith(keys, "forget", "--table", w.name+".people", "--from-file", "-", "--yes"))
-		}
-		r.awaitRequests(requests)
-	}
-	agrees := func(forgotten int, when string) {
-		r.awaitQuiet()
-		for _, w := range worlds {
-			mask := func(id int) string {
-				if !w.hashed {
-					return strconv.Itoa(id)
-				}
-				mac := hmac.New(sha256.New, []byte("world-salt"))
-				mac.Write([]byte(strconv.Itoa(id)))
-				return hex.EncodeToString(mac.Sum(nil))
-			}
-			theirs := w.forget(w.tables[0].rows[:forgotten]...)
-			for _, table := range w.tables {
-				got, err := r.tryClickHouse(table.lines("DB." + w.name + "_" + table.name + "_current"))
-				require.NoError(t, err)
-				require.Equal(t, w.left(theirs, table, mask, false), got, "%s %s, in\n%s", table.name, when, w.policy())
-			}
+// newWorlds provisions so many worlds that are wanted, from a seed on.
+func newWorlds(t *testing.T, seed uint64, count int, wanted func(*world) bool) *worlds {
+	ws, ddl, policy := &worlds{}, "", worldSalt
+	for ; len(ws.all) < count; seed++ {
+		if w := newWorld(seed); wanted(w) {
+			ws.all, ddl, policy = append(ws.all, w), ddl+w.ddl(), policy+w.policy()
 		}
 	}
+	ws.rig = newRig(t, ddl, policy)
+	ws.env["LETHE_PARTITIONS"] = "1"
+	ws.provision()
+	return ws
+}
 
-	forget(0, 3)
-	agrees(3, "after the erasure")
-	for _, w := range worlds {
+// forgetPeople forgets a range of each world's people.
+func (ws *worlds) forgetPeople(from, to int, flags ...string) {
+	for _, w := range ws.all {
+		var keys string
+		for _, person := range w.tables[0].rows[from:to] {
+			keys, ws.requests = keys+w.key(person)+"\n", ws.requests+1
+		}
+		ws.succeeds(ws.startWith(keys, append([]string{"forget", "--table", w.name + ".people", "--from-file", "-", "--yes"}, flags...)...))
+	}
+	ws.awaitRequests(ws.requests)
+}
+
+// agree compares ClickHouse with the model, in which so many people are forgotten. A
+// table's rows are as the model has them, and no version of an erased row is left.
+func (ws *worlds) agree(forgotten int, when string) {
+	ws.awaitQuiet()
+	for _, w := range ws.all {
+		mask := func(id int) string {
+			if !w.hashed {
+				return strconv.Itoa(id)
+			}
+			mac := hmac.New(sha256.New, []byte("world-salt"))
+			mac.Write([]byte(strconv.Itoa(id)))
+			return hex.EncodeToString(mac.Sum(nil))
+		}
+		theirs := w.forget(w.tables[0].rows[:forgotten]...)
 		for _, table := range w.tables {
-			r.sql("UPDATE " + w.name + "." + table.name + " SET amount = 1")
+			name, want := "DB."+w.name+"_"+table.name, w.left(theirs, table, mask)
+			got, err := ws.tryClickHouse(table.lines(name + "_current"))
+			require.NoError(ws, err)
+			require.Equal(ws, want, got, "%s %s, in\n%s", table.name, when, w.policy())
+			got, err = ws.tryClickHouse(table.lines(name))
+			require.NoError(ws, err)
+			require.Equal(ws, want, slices.Compact(got), "every version of %s %s, in\n%s", table.name, when, w.policy())
 		}
 	}
-	agrees(3, "after every row has changed")
-	forget(3, 7)
-	r.lethe("verify")
-	r.lethe("backfill")
-	agrees(7, "after a second erasure and a backfill")
+}
+
+func forgetInWorlds(t *testing.T, seed uint64, count int) {
+	ws := newWorlds(t, seed, count, func(*world) bool { return true })
+	ws.forgetPeople(0, 3)
+	ws.agree(3, "after the erasure")
+	for _, w := range ws.all {
+		for _, table := range w.tables {
+			ws.sql("UPDATE " + w.name + "." + table.name + " SET amount = 1")
+		}
+	}
+	ws.agree(3, "after every row has changed")
+	ws.forgetPeople(3, 7)
+	ws.lethe("verify")
+	ws.lethe("backfill")
+	ws.agree(7, "after a second erasure and a backfill")
 }

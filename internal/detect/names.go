@@ -67,7 +67,7 @@ var (
 		`unit|colou?r|size|version|plan|tier|role|level|rating|method|channel|brand|product|title|city`)
 	things = endsIn(`product|item|category|categories|shop|store|language|country|countries|city|cities|region|brand|tag|plan|role|` +
 		`genre|currency|currencies|department|warehouse|type|status|course|feature|permission`)
-	role        = anyOf(`by|manager|approver|reviewer|assignee|assigned|supervisor|editor|rep|referrer|moderator|reply|quoted`)
+	role        = anyOf(`by|manager|approver|reviewer|assignee|assigned|supervisor|editor|rep|referrer|moderator|creator|reply|quoted`)
 	possessions = endsIn(`address|addresses|profile|contact|contact detail|contact info|avatar|card|payment method|bank account`)
 )
 

@@ -105,8 +105,12 @@ func (c *conclusion) destroyKeys(ctx context.Context) error {
 
 // lookAround finds what the erasure has not reached.
 func (c *conclusion) lookAround(ctx context.Context, requests []ledger.Request) (err error) {
+	source, err := c.source(ctx)
+	if err != nil {
+		return err
+	}
 	for table, people := range peopleByTable(requests) {
-		held, err := c.findInSource(ctx, table, people)
+		held, err := c.withDetached(c.searchSource(source, table, people), source, people).Walk(ctx, source, source)
 		if err != nil {
 			return err
 		}

@@ -3,10 +3,9 @@ package forget
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
-
-	"slices"
 
 	"github.com/lethe-cdc/lethe/internal/denylist"
 	"github.com/lethe-cdc/lethe/internal/fault"

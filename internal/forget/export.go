@@ -68,7 +68,12 @@ func (s *Service) Export(ctx context.Context, id ledger.Identifier, actor string
 	if err := s.Ledger.Audit(ctx, ledger.Event{Action: "export", Actor: actor, Table: id.Table}, person); err != nil {
 		return nil, err
 	}
-	held, err := s.find(ctx, s.searchFor(id.Table, m.People))
+	source, err := s.source(ctx)
+	if err != nil {
+		return nil, err
+	}
+	search := s.withDetached(s.searchFor(id.Table, m.People), source, m.People)
+	held, err := s.find(ctx, search)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +82,7 @@ func (s *Service) Export(ctx context.Context, id ledger.Identifier, actor string
 		if !t.Holds() || t.Table.NoExport {
 			continue
 		}
-		table, err := s.exportTable(ctx, t)
+		table, err := s.exportTable(ctx, t, search.Owners)
 		if err != nil {
 			return nil, err
 		}
@@ -86,21 +91,21 @@ func (s *Service) Export(ctx context.Context, id ledger.Identifier, actor string
 	return export, nil
 }
 
-// exportable returns the versions of a row that are the person's own. Of a row that they
-// point to, that is only the latest, since an earlier one may be from someone else's time.
-func exportable(f reach.Finding, owned bool) (rows []reach.Row) {
+// exportable returns the versions of a row that are the person's own. Of a row that does
+// not name them, that is only the latest, since an earlier one may be from someone else's time.
+func exportable(f reach.Finding, self bool) (rows []reach.Row) {
 	if len(f.Claimants) > 0 && !f.Foreign && !f.Versions[0].Deleted {
 		return f.Versions[:1]
 	}
 	for i, v := range f.Verdicts {
-		if len(v.People) > 0 && (len(v.Via) > 0 || i == 0 || !owned) {
+		if len(v.People) > 0 && (len(v.Via) > 0 || i == 0 || self) {
 			rows = append(rows, f.Versions[i])
 		}
 	}
 	return rows
 }
 
-func (s *Service) exportTable(ctx context.Context, held *reach.TableHoldings) (ExportedTable, error) {
+func (s *Service) exportTable(ctx context.Context, held *reach.TableHoldings, owners reach.Owners) (ExportedTable, error) {
 	t := held.Table
 	table := ExportedTable{Name: t.Name, Rules: map[string]string{}, Rows: []json.RawMessage{}, Earlier: []json.RawMessage{}}
 	for _, c := range t.Columns {
@@ -110,7 +115,7 @@ func (s *Service) exportTable(ctx context.Context, held *reach.TableHoldings) (E
 	}
 	var theirs []reach.Row
 	for _, f := range held.Findings {
-		theirs = append(theirs, exportable(f, held.Owned)...)
+		theirs = append(theirs, exportable(f, held.Self())...)
 	}
 	q, err := selectVersions(t, theirs)
 	if err != nil {
@@ -118,6 +123,7 @@ func (s *Service) exportTable(ctx context.Context, held *reach.TableHoldings) (E
 	}
 	q.Tail = "ORDER BY " + schema.QuoteList(t.Key) + ", " + schema.FieldVersion
 	seen, reader := map[string]bool{}, record.NewReader(q.Fields)
+	links := newRowReader(t)
 	for _, into := range []*[]json.RawMessage{&table.Rows, &table.Earlier} {
 		q.Current = into == &table.Rows
 		err := s.Warehouse.Select(ctx, q, func(row []byte) error {
@@ -125,14 +131,16 @@ func (s *Service) exportTable(ctx context.Context, held *reach.TableHoldings) (E
 				return nil
 			}
 			seen[string(row)] = true
-			values, err := reader.Read(row)
-			if err == nil {
-				err = s.open(ctx, t, values)
+			v, err := links.read(row)
+			if err != nil {
+				return err
 			}
-			if err == nil {
-				*into = append(*into, disclosed(t, values))
+			values, _ := reader.Read(row) // It has just been read.
+			if err := s.open(ctx, t, values); err != nil {
+				return err
 			}
-			return err
+			*into = append(*into, disclosed(t, values, s.naming(held.Judge, v.Row, owners)))
+			return nil
 		})
 		if err != nil {
 			return table, err
@@ -141,12 +149,22 @@ func (s *Service) exportTable(ctx context.Context, held *reach.TableHoldings) (E
 	return table, nil
 }
 
+// naming returns the columns by which a row points to another person, or mentions a row that is not the owners'.
+func (s *Service) naming(j *reach.Judge, r reach.Row, owners reach.Owners) (columns []string) {
+	for _, l := range j.Table.Links {
+		if key, ok := j.Target(l, r); ok && (l.Kind == schema.Mentions || s.plan.Table(l.Table).Subject) && owners.Of(l.Table, key) == nil {
+			columns = append(append(columns, j.Table.Severable(l)...), l.Columns[len(l.Columns)-1])
+		}
+	}
+	return columns
+}
+
 // disclosed returns the object of those of a table's fields that may be exported.
-func disclosed(t *schema.Table, values [][]byte) []byte {
+func disclosed(t *schema.Table, values [][]byte, withheld []string) []byte {
 	var names []string
 	var shown [][]byte
 	for i, f := range t.Fields() {
-		if !f.NoExport {
+		if !f.NoExport && !slices.Contains(withheld, f.Name) {
 			names, shown = append(names, f.Name), append(shown, values[i])
 		}
 	}

@@ -126,7 +126,7 @@ func (s *Service) matchValues(ctx context.Context, id ledger.Identifier, values 
 		for _, key := range slices.Concat(sure[value], guessed[value]) {
 			e, guess := evidence[key], !slices.Contains(sure[value], key)
 			// The source has said that a person whom it still has does not match.
-			if len(e.Found)+len(e.Listed) == 0 || guess && e.Found[receipt.Source][id.Table] > 0 || slices.Contains(m.People, people[key]) {
+			if len(e.Found)+len(e.Listed) == 0 || guess && e.Found[receipt.Source][id.Table] > 0 || slices.ContainsFunc(m.People, func(p ledger.Person) bool { return p.Key == key }) {
 				continue
 			}
 			m.People, m.Uncertain, m.Listed = append(m.People, people[key]), m.Uncertain || guess, append(m.Listed, e.Listed...)
@@ -198,19 +198,29 @@ func (s *Service) unmaskKeys(ctx context.Context, table string, people map[strin
 	return err
 }
 
-// evidence returns what there is of each person, by masked key.
+// evidence returns what there is of each person, by masked key, and fills in their Anchors.
 func (s *Service) evidence(ctx context.Context, table string, people map[string]ledger.Person) (map[string]Match, error) {
 	all, counts := slices.Collect(maps.Values(people)), census{}
 	// The source comes first, since it unmasks the keys that the other walk asks about.
-	held, err := s.findInSource(ctx, table, all)
+	inSource, err := s.findInSource(ctx, table, all)
 	if err != nil {
 		return nil, err
 	}
-	counts.addSource(held)
-	if held, err = s.find(ctx, s.searchFor(table, all)); err != nil {
+	inCopies, err := s.find(ctx, s.searchFor(table, all))
+	if err != nil {
 		return nil, err
 	}
-	counts.addCopies(held)
+	if err := s.anchor(ctx, table, all, inSource, inCopies); err != nil {
+		return nil, err
+	}
+	// Only ClickHouse knows what a row that has left the source owned.
+	if len(inCopies.Claims) > 0 {
+		if inSource, err = s.findInSource(ctx, table, all); err != nil {
+			return nil, err
+		}
+	}
+	counts.addSource(inSource)
+	counts.addCopies(inCopies)
 
 	var tokens []denylist.Token
 	var sourceKeys []string
@@ -230,7 +240,7 @@ func (s *Service) evidence(ctx context.Context, table string, people map[string]
 		if p.SourceKey != nil {
 			m.Listed = reach.Union(m.Listed, listedEver[*p.SourceKey])
 		}
-		evidence[p.Key] = m
+		evidence[p.Key], people[p.Key] = m, p
 	}
 	return evidence, err
 }

@@ -43,7 +43,7 @@ func lasting(found ledger.Found) ledger.Found {
 	kept := ledger.Found{}
 	kept.Add(ledger.Found{receipt.Source: found[receipt.Source], receipt.SourceMentions: found[receipt.SourceMentions]})
 	for name, count := range found[outcomes] {
-		if action := outcomeOf(name).Action; action == reach.Detached || action == reach.Unlinked {
+		if action := outcomeOf(name).Action; action != reach.Erased && action != reach.Kept {
 			kept.Raise(outcomes, name, count)
 		}
 	}

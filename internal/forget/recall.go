@@ -2,7 +2,6 @@ package forget
 
 import (
 	"context"
-
 	"maps"
 	"slices"
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-
 	"strings"
 
 	"github.com/lethe-cdc/lethe/anonymizer"

@@ -30,6 +30,9 @@ type Person struct {
 	Scheme string `json:"scheme"`
 	// SourceKey is the key in the source, if that is known.
 	SourceKey *string `json:"source_key"`
+	// Anchors holds, by table, the source's keys of rows that the person owns or that are to be
+	// detached. Once the source has lost the links to them, nothing else leads there.
+	Anchors map[string][]string `json:"anchors,omitempty"`
 }
 
 // Stage is how far a request has come.

@@ -86,8 +86,11 @@ func (d *Deletion) follow(ctx context.Context, k source.ForeignKey, problems *fa
 	}
 	name, child := k.Table.String(), d.source.planned(k.Table)
 	kept := child != nil && child.Fate() == schema.Keep
-	if k.OnDelete == source.SetNull && !kept {
-		return nil // The source has its own word for a mention.
+	if k.OnDelete == source.SetNull && !d.source.holder(k).Column(k.Columns[len(k.Columns)-1]).Type.Nullable {
+		k.OnDelete = source.Restrict
+	}
+	if k.OnDelete == source.SetNull && child == nil {
+		return nil // The policy cannot say that a table outside it mentions someone, and the source has.
 	}
 	found, err := d.source.referrers(ctx, k, slices.Collect(maps.Keys(doomed)))
 	if err != nil {
@@ -113,6 +116,8 @@ func (d *Deletion) follow(ctx context.Context, k source.ForeignKey, problems *fa
 		problems.Add("forget without deleting in the source, or drop that foreign key", "the delete would cascade through %s to rows of %s that are kept", k.Name, name)
 	case k.OnDelete == source.Restrict:
 		problems.Add(unlink, "the source refuses the delete: table %s still points to the person's rows, through %s", name, k.Name)
+	case k.OnDelete == source.SetNull:
+		problems.Add("unlink those rows, or say in the policy that they mention the person", "the delete would cascade through %s, and set a column of other people's rows of %s to NULL", k.Name, name)
 	default:
 		problems.Add(unlink, "the delete would cascade through %s to rows of %s that the policy does not say are the person's", k.Name, name)
 	}

@@ -149,8 +149,10 @@ func (j *Judge) Judge(r Row) (v Verdict) {
 	for _, tie := range v.Via {
 		v.People = Union(v.People, tie.People)
 	}
-	// A marker for a row that went to a forgotten person still shows its former owner.
-	if (j.Self() || j.Parent) && (len(deciding) == 0 || r.Deleted) {
+	// A row that is known to be theirs stays so when the link that named them becomes NULL.
+	// And a marker for a row that went to a forgotten person still shows its former owner.
+	loose := func(l schema.Link) bool { return r.Texts[slices.Index(j.fields, l.Columns[len(l.Columns)-1])] == nil }
+	if (j.Self() || j.Parent) && (len(deciding) == 0 || slices.ContainsFunc(j.Direct, loose) || r.Deleted) {
 		if people := j.owners(j.Table.Name, j.Key(r)); people != nil {
 			v.People, v.Silent = Union(v.People, people), false
 		}

@@ -65,10 +65,10 @@ func (s *Source) Look(ctx context.Context, t *schema.Table, columns []string, va
 	return s.Finder.Look(ctx, source.Lookup{Selection: source.Selection{Table: table, Columns: columns, Values: values}, Typed: typed, Fields: fields})
 }
 
-// Row masks the LinkFields of a hit. Any masked column may have a value, since it reads none.
+// Row masks the LinkFields of a hit.
 func (s *Source) Row(t *schema.Table, hit source.Hit) Row {
 	fields := t.LinkFields()
-	r := Row{Texts: make([]*string, len(fields)), Unblanked: len(t.Masked()) > 0}
+	r := Row{Texts: make([]*string, len(fields))}
 	r.Handle, _ = rowkey.Of(hit.Fields[:len(t.Key)])
 	for i, c := range t.Pick(fields) {
 		if hit.Fields[i] != nil {
@@ -159,19 +159,25 @@ func (s *Source) Unmask(ctx context.Context, t *schema.Table, keys []string) (ma
 
 // Rows implements [Store].
 func (s *Source) Rows(ctx context.Context, t *schema.Table, probes []Probe) (map[string][]Row, error) {
+	var masked []string
+	if described := s.Catalog.Table(t.Name); described != nil && t.Fate() == schema.Detach {
+		// A generated column follows the others.
+		masked = slices.DeleteFunc(t.Masked(), func(name string) bool { return described.Column(name) != nil && described.Column(name).Generated })
+	}
 	rows := map[string][]Row{}
 	for _, p := range probes {
 		keys, err := s.Unmask(ctx, p.Target, p.Keys)
 		if err != nil {
 			return nil, err
 		}
-		hits, err := s.Look(ctx, t, p.Columns, slices.Collect(maps.Values(keys)), false)
+		hits, err := s.Look(ctx, t, p.Columns, slices.Collect(maps.Values(keys)), false, masked...)
 		if err != nil {
 			return nil, err
 		}
 		for _, hit := range hits {
 			// A row whose key is NULL has no copy, and nothing by which to change it.
 			if r := s.Row(t, hit); !slices.Contains(r.Texts[:len(t.Key)], nil) {
+				r.Unblanked = slices.ContainsFunc(hit.Fields[len(r.Texts):], func(text *string) bool { return text != nil })
 				rows[r.Handle] = []Row{r}
 			}
 		}

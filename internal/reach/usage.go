@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-
 	"strings"
 
 	"github.com/lethe-cdc/lethe/internal/denylist"
@@ -51,7 +50,7 @@ func (s *Source) referrers(ctx context.Context, k source.ForeignKey, handles []s
 	if child != nil {
 		hits, err = s.Look(ctx, child, k.Columns, values, false)
 	} else {
-		hits, err = s.Finder.Look(ctx, source.Lookup{Selection: source.Selection{Table: s.outsider(k), Columns: k.Columns, Values: values}})
+		hits, err = s.Finder.Look(ctx, source.Lookup{Selection: source.Selection{Table: s.holder(k), Columns: k.Columns, Values: values}})
 	}
 	found := make([]referrer, len(hits))
 	for i, hit := range hits {
@@ -62,16 +61,16 @@ func (s *Source) referrers(ctx context.Context, k source.ForeignKey, handles []s
 	return found, err
 }
 
-// outsider describes the table of a foreign key that is not in the plan. The catalog
+// holder describes the table that has a foreign key. The catalog
 // lacks one that could never be copied, whose columns are like those they point to.
-func (s *Source) outsider(k source.ForeignKey) *schema.SourceTable {
+func (s *Source) holder(k source.ForeignKey) *schema.SourceTable {
 	if table := s.Catalog.Table(k.Table.String()); table != nil {
 		return table
 	}
 	table := &schema.SourceTable{Name: k.Table}
 	for i, name := range k.Columns {
 		c := *s.Catalog.Table(k.Parent.String()).Column(k.ParentColumns[i])
-		c.Name = name
+		c.Name, c.Type.Nullable = name, true
 		table.Columns = append(table.Columns, c)
 	}
 	return table
@@ -112,7 +111,7 @@ func (s *Source) CheckUsers(ctx context.Context) (problems fault.List) {
 			if s.planned(r.Table) != nil {
 				continue
 			}
-			if _, err := s.Finder.Look(ctx, source.Lookup{Selection: source.Selection{Table: s.outsider(r.ForeignKey), Columns: r.Columns}}); err != nil {
+			if _, err := s.Finder.Look(ctx, source.Lookup{Selection: source.Selection{Table: s.holder(r.ForeignKey), Columns: r.Columns}}); err != nil {
 				problems.Add("grant Lethe SELECT on its "+strings.Join(r.Columns, ", "), "table %s must be read to tell whether a row of %s is still in use: %v", r.Table, t.Name, err)
 			}
 		}

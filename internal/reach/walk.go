@@ -39,6 +39,8 @@ type Holdings struct {
 	Tables []*TableHoldings
 	// Learned holds what the walk added to the search's Owners.
 	Learned Owners
+	// Claims holds every row that theirs own, whether or not it is theirs too.
+	Claims Owners
 }
 
 // TableHoldings is one table's part of the Holdings.
@@ -74,7 +76,7 @@ func (s Search) Walk(ctx context.Context, store Store, source *Source) (*Holding
 	if s.Claims == nil {
 		s.Claims = Owners{}
 	}
-	h := &Holdings{Learned: Owners{}}
+	h := &Holdings{Learned: Owners{}, Claims: s.Claims}
 	for _, o := range s.Plan.Owned(s.Subject) {
 		h.Tables = append(h.Tables, &TableHoldings{Judge: NewJudge(s.Plan, o, s.Owners.Of), rows: map[string][]Row{}, asked: map[string]map[string]bool{}})
 	}
@@ -252,7 +254,7 @@ func (h *Holdings) Count() map[denylist.Token]map[Outcome]int64 {
 			for _, tie := range f.Latest.Via {
 				count(actions[fate], tie.Link.String(), tie.People)
 			}
-			if t.Self() || t.Owned {
+			if t.Self() || t.Owned && (fate != schema.Detach || f.Latest.Stained()) {
 				count(actions[fate], owners, f.Latest.People)
 			}
 			counted = Union(counted, f.Latest.People)

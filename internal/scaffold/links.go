@@ -115,6 +115,8 @@ func doubt(r reference, all []reference) string {
 		return "it points to another row of the same table"
 	case detect.Role(last.Name):
 		return "its name suggests someone other than the owner"
+	case snakeCase(last.Name) == "owner_id" && slices.ContainsFunc(all, func(other reference) bool { return other.parent == r.table && other.table != r.table }):
+		return "other people's rows may hang from it"
 	case !plain(r) && !slices.Contains(r.table.Key, last.Name) &&
 		slices.ContainsFunc(all, func(other reference) bool { return other.table == r.table && other.parent == r.parent && plain(other) }):
 		return "another column seems to name the owner"
@@ -124,13 +126,21 @@ func doubt(r reference, all []reference) string {
 
 func isStaff(t *table) bool { return t.subject != "" && detect.Staff(t.Name.Table) }
 
+// bypasses reports whether it leads to people the long way, past one whom the row names and who may be its
+// owner. A comment that may be another's must not go with the post that it is on.
+func (r reference) bypasses(all []reference) bool {
+	return r.parent.subject == "" && slices.ContainsFunc(all, func(other reference) bool {
+		return other.table == r.table && other.doubt != "" && other.parent.subject != "" && !isStaff(other.parent)
+	})
+}
+
 // belong adds the allowed references that lead to people, are in no doubt, and close no circle.
 func belong(references []reference, allowed func(reference) bool) {
 	for grown := true; grown; {
 		grown = false
 		for _, r := range references {
 			t := r.table
-			if t.subject == "" && r.parent.theirs() && !r.taken() && r.doubt == "" && allowed(r) &&
+			if t.subject == "" && r.parent.theirs() && !r.taken() && r.doubt == "" && allowed(r) && !r.bypasses(references) &&
 				!r.parent.leadsTo(func(above *table) bool { return above == t }, map[*table]bool{}) {
 				t.links, grown = append(t.links, link{r, schema.BelongsTo}), true
 			}

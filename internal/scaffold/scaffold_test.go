@@ -1,17 +1,16 @@
 package scaffold
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
-
-	"cmp"
-	"fmt"
-	"strings"
 
 	"github.com/lethe-cdc/lethe/anonymizer"
 	"github.com/lethe-cdc/lethe/internal/source"
@@ -116,6 +115,9 @@ func TestLinksComeFromForeignKeysAndNamesAndErrOnTheSafeSide(t *testing.T) {
 		"visits":    "id account_id",
 		"likes":     "id account_id thing_id thing_type:text",
 		"follows":   "account_id target_account_id",
+		"comments":  "id post_id author_id",
+		"teams":     "id owner_id",
+		"tasks":     "id team_id",
 		"editions":  "post_id number",
 		"notes":     "id post_id number",
 	} {
@@ -135,6 +137,7 @@ func TestLinksComeFromForeignKeysAndNamesAndErrOnTheSafeSide(t *testing.T) {
 	draft, err := propose(t.Context(), catalog, []source.ForeignKey{
 		key("accounts", "invited_by_id", "accounts", "id", source.Cascade), key("stores", "address_id", "addresses", "id", source.Restrict),
 		key("visits", "account_id", "accounts", "id", source.SetNull), key("follows", "target_account_id", "accounts", "id", source.Cascade),
+		key("comments", "author_id", "accounts", "id", source.SetNull), key("teams", "owner_id", "accounts", "id", source.Restrict),
 		key("notes", "number post_id", "editions", "number post_id", source.Restrict),
 	}, sampleOf(map[string][]string{"thing_type": slices.Repeat([]string{"Post", "Account", "Store"}, 50)}, nil))
 	require.NoError(t, err)
@@ -151,6 +154,9 @@ func TestLinksComeFromForeignKeysAndNamesAndErrOnTheSafeSide(t *testing.T) {
 		"visits":    "[mentions account_id: accounts] false",
 		"likes":     "[belongs_to account_id: accounts mentions thing_id: accounts when thing_type is Account mentions thing_id: posts when thing_type is Post] false",
 		"follows":   "[belongs_to account_id: accounts belongs_to target_account_id: accounts] false",
+		"comments":  "[mentions author_id: accounts mentions post_id: posts] false",
+		"teams":     "[mentions owner_id: accounts] false",
+		"tasks":     "[] true",
 		"editions":  "[belongs_to post_id: posts] false",
 		"notes":     "[belongs_to post_id, number: editions] false",
 	}, got)
