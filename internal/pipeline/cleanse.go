@@ -119,6 +119,10 @@ func (p *Pipeline) cleanseTopics(ctx context.Context, plan *schema.Plan, stream 
 			return err
 		}
 		if left == 0 {
+			// An earlier attempt may have failed with the connector stopped.
+			if err := p.Settle(ctx); err != nil {
+				return err
+			}
 			return p.Kafka.Relax(ctx, topics)
 		}
 		// A tombstone must not follow a newer record of its row, so nothing else may write meanwhile.
