@@ -83,7 +83,7 @@ func (c *Config) Flags() *pflag.FlagSet {
 	f.StringVar(&c.File, "config", defaultFile, "file of settings")
 	f.StringVar((*string)(&c.Name), "name", "", "the pipeline's name")
 	f.StringVar(&c.Policy, "policy", "anonymize.yaml", "the masking policy")
-	f.StringVar(&c.SourceURL, "source-url", "", "the database to copy, as postgres://user:password@host:5432/db")
+	f.StringVar(&c.SourceURL, "source-url", "", "the database to copy, as postgres://user:password@host:5432/db or mysql://user:password@host:3306/db")
 	f.StringVar(&c.LedgerURL, "ledger-url", "", "Lethe's own Postgres database")
 	f.StringSliceVar(&c.KafkaBrokers, "kafka-brokers", nil, "Kafka brokers, as host:port,host:port")
 	f.StringVar(&c.ConnectURL, "connect-url", "", "Kafka Connect's REST address, as http://host:8083")
