@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -266,5 +267,36 @@ func TestSinksTakeARowOf16MiB(t *testing.T) {
 		r.provision()
 		require.Equal(t, r.pg(`SELECT length(body), md5(body) FROM files`), r.ch(`SELECT length(body), lower(hex(MD5(body))) FROM DB.files_current`))
 		require.NotContains(t, r.workerLog(), standIn)
+	})
+}
+
+func TestSinksOutliveADroppedViewAndExpiredRecords(t *testing.T) {
+	eachExternalSink(t, func(t *testing.T, prepare func(*rig)) {
+		r := newItemsRig(t)
+		r.writePolicy("salt: s\ntables:\n  items: {topic_retention: 2d}\n")
+		prepare(r)
+		r.provision()
+		topic := r.cleanTopic("items")
+		r.ch(`DROP TABLE DB._lethe_convert_items SYNC`)
+		r.sql(`INSERT INTO items VALUES (3, 'third')`)
+		r.converges(itemsAsTheyAre)
+		r.eventually("no backfill is at work", func() error {
+			report := r.status()
+			return expect(report.Healthy && report.Operation == "", "%q", report.Problems.Lines())
+		})
+		r.awaitIdle()
+
+		// The last offset is a transaction's marker, which the sink never commits, and which is no loss.
+		ends, err := r.admin.ListEndOffsets(background, topic)
+		require.NoError(t, err)
+		var total int64
+		ends.Each(func(end kadm.ListedOffset) { total += end.Offset })
+		r.eventually("the worker has seen that all is read", func() error {
+			seen := r.rows(r.ledger, `SELECT sum(kafka_offset) FROM trims WHERE topic = '`+topic+`'`)
+			return expect(seen[0] == fmt.Sprint(total), "%v of %d", seen, total)
+		})
+		_, err = r.admin.DeleteRecords(background, ends.Offsets())
+		require.NoError(t, err)
+		require.Empty(t, r.status().Problems)
 	})
 }
