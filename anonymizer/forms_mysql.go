@@ -7,77 +7,15 @@ import (
 	"math"
 	"math/big"
 	"strconv"
-	"time"
 
 	"github.com/go-faster/jx"
 
 	"github.com/lethe-cdc/lethe/internal/record"
 )
 
-// civil holds the numbers of a date, time or duration that Debezium sends field by field.
-type civil struct {
-	year, month, day, hour, minute, second, nanos, offset int
-	zoned                                                 bool
-}
-
-func readCivil(raw []byte) (c civil, ok bool) {
-	d := jx.GetDecoder()
-	defer jx.PutDecoder(d)
-	d.ResetBytes(raw)
-	err := d.ObjBytes(func(d *jx.Decoder, key []byte) (err error) {
-		var field *int
-		switch string(key) {
-		case "year":
-			field = &c.year
-		case "month":
-			field = &c.month
-		case "day":
-			field = &c.day
-		case "hour", "hours":
-			field = &c.hour
-		case "minute", "minutes":
-			field = &c.minute
-		case "second", "seconds":
-			field = &c.second
-		case "nanos":
-			field = &c.nanos
-		case "offsetSeconds":
-			field, c.zoned = &c.offset, true
-		default:
-			return d.Skip()
-		}
-		var n int32
-		n, err = d.Int32()
-		*field, ok = int(n), true
-		return err
-	})
-	return c, ok && err == nil
-}
-
-// civilMicros puts a date that no calendar has, such as MySQL's 0000-00-00, before all others.
-func civilMicros(raw []byte) (int64, bool) {
-	c, ok := readCivil(raw)
-	t := time.Date(c.year, time.Month(c.month), c.day, c.hour, c.minute, c.second-c.offset, c.nanos, time.UTC)
-	year, month, day := time.Date(c.year, time.Month(c.month), c.day, 0, 0, 0, 0, time.UTC).Date()
-	switch {
-	// The binary log has a zero TIMESTAMP as the one instant of 1970 that is no TIMESTAMP.
-	case year != c.year || int(month) != c.month || day != c.day || year < 1, c.zoned && t.UnixMicro() == 0:
-		return minMicros - 1, ok
-	case year > 9999:
-		return maxMicros + 1, ok
-	}
-	return t.UnixMicro(), ok
-}
-
 // appendElapsed appends a duration as [-]HH:MM:SS.ffffff, with as many digits of hours as it takes.
 func appendElapsed(dst, raw []byte) ([]byte, bool) {
 	micros, err := strconv.ParseInt(string(raw), 10, 60)
-	ok := err == nil
-	if !ok {
-		var c civil
-		c, ok = readCivil(raw)
-		micros = ((int64(c.hour)*60+int64(c.minute))*60+int64(c.second))*1e6 + int64(c.nanos)/1e3
-	}
 	if micros < 0 {
 		dst, micros = append(dst, '-'), -micros
 	}
@@ -85,7 +23,7 @@ func appendElapsed(dst, raw []byte) ([]byte, bool) {
 	if micros >= hundredHours {
 		dst = strconv.AppendInt(dst, micros/hundredHours, 10)
 	}
-	return record.AppendClock(dst, micros%hundredHours), ok
+	return record.AppendClock(dst, micros%hundredHours), err == nil
 }
 
 // appendGeometry appends, in base64, the bytes that MySQL stores: the SRID, then the WKB.

@@ -117,9 +117,6 @@ func outOfRange(micros int64) bool {
 // dateMicros and timestampMicros are exact within the years 1 to 9999. Beyond
 // them they keep only the side, and whether the value is infinite.
 func dateMicros(raw []byte) (int64, bool) {
-	if raw[0] == '{' {
-		return civilMicros(raw)
-	}
 	days, err := strconv.ParseInt(string(raw), 10, 32)
 	switch days {
 	case infiniteDays:
@@ -132,8 +129,6 @@ func dateMicros(raw []byte) (int64, bool) {
 
 func timestampMicros(text []byte, quoted bool) (int64, bool) {
 	switch {
-	case !quoted && text[0] == '{':
-		return civilMicros(text)
 	case !quoted:
 		micros, err := strconv.ParseInt(string(text), 10, 64)
 		return micros, err == nil

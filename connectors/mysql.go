@@ -46,8 +46,8 @@ func MySQL(access Config, database string, capture Capture) Config {
 		// Debezium parses the DDL of the whole server, and would stop at any that it cannot.
 		"schema.history.internal.skip.unparseable.ddl": "true",
 
-		// Only this mode tells a zero date from NULL or 1970, and keeps a DATETIME out of the JVM's time zone.
-		"time.precision.mode":                     "structured",
+		// The mode "structured" would keep zero dates, but fails on any date that has a DEFAULT.
+		"time.precision.mode":                     "microseconds",
 		"enable.time.adjuster":                    "false",
 		"database.connectionTimeZone":             "+00:00",
 		"driver.forceConnectionTimeZoneToSession": "true",

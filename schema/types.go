@@ -55,7 +55,7 @@ const (
 	Flag Form = "flag"
 	// Year is a year, of which 0 may come as 1900.
 	Year Form = "year"
-	// Elapsed is a duration, in microseconds or field by field.
+	// Elapsed is a duration in microseconds.
 	Elapsed Form = "elapsed"
 	// Geometry is a JSON object of an SRID and WKB.
 	Geometry Form = "geometry"

@@ -107,23 +107,27 @@ func (r *rig) setGlobal(name, value string) (restore func()) {
 func TestMySQLCheckNamesEachRemedy(t *testing.T) {
 	r := newMySQLRig(t, notesDDL+`CREATE TABLE pins (id int PRIMARY KEY, note int, FOREIGN KEY (note) REFERENCES notes (id) ON DELETE CASCADE);
 		CREATE TABLE old (id int PRIMARY KEY) ENGINE = MyISAM; CREATE TABLE loose (n int); INSERT INTO loose VALUES (1), (1);
-		CREATE TABLE odd (id int PRIMARY KEY, wide text CHARSET utf16, mood enum('😀', 'b'))`, notesPolicy+"  pins:\n")
+		CREATE TABLE odd (id int PRIMARY KEY, wide text CHARSET utf16, mood enum('😀', 'b'));
+		CREATE TABLE days (id int PRIMARY KEY, zero datetime, part date, late date, fine date, stamp timestamp);
+		SET sql_mode = 'ALLOW_INVALID_DATES'; INSERT INTO days VALUES (1, 0, '2024-00-15', '2023-02-31', '2024-02-29', 0), (2, NULL, NULL, NULL, NULL, NULL)`, notesPolicy+"  pins:\n")
 	require.Contains(t, r.lethe("check").stdout, "warning: MySQL logs nothing of what ON DELETE CASCADE does to rows of pins")
 
-	r.writePolicy(notesPolicy + "  old:\n  odd:\n  loose:\n    key: [n]\n")
+	r.writePolicy(notesPolicy + "  days:\n  old:\n  odd:\n  loose:\n    key: [n]\n")
 	r.setGlobal("binlog_row_image", "MINIMAL")
 	r.setGlobal("binlog_format", "STATEMENT")
 	r.setGlobal("binlog_row_value_options", "PARTIAL_JSON")
 	r.setGlobal("binlog_expire_logs_seconds", "86400")
-	r.sql(strings.ReplaceAll(`REVOKE REPLICATION SLAVE ON *.* FROM NAME; REVOKE SELECT ON NAME.* FROM NAME; GRANT SELECT ON loose TO NAME`, "NAME", r.name))
+	r.sql(strings.ReplaceAll(`REVOKE REPLICATION SLAVE ON *.* FROM NAME; REVOKE SELECT ON NAME.* FROM NAME; GRANT SELECT ON loose TO NAME; GRANT SELECT ON days TO NAME`, "NAME", r.name))
 	said := r.refuses("check")
 	for _, want := range []string{
 		"SET PERSIST binlog_row_image = 'FULL'", "SET PERSIST binlog_format = 'ROW'", "SET PERSIST binlog_row_value_options = ''", "for only 24h",
 		"GRANT REPLICATION SLAVE ON *.* TO `" + r.name + "`@`%`", "GRANT SELECT ON `" + r.name + "`.`notes`",
 		"its engine is MyISAM", "in the character set utf16", "odd.mood has the type enum", "rows of loose share their key",
+		"days.zero holds dates that no calendar has", "days.part holds", "days.late holds", "days.stamp holds",
 	} {
 		require.Contains(t, said, want)
 	}
+	require.NotContains(t, said, "days.fine")
 
 	r.env["LETHE_SOURCE_URL"] = strings.Replace(r.env["LETHE_SOURCE_URL"], "p%40ss", "hunter2", 1)
 	said = r.refuses("check")
@@ -179,6 +183,33 @@ func TestMySQLGoesOnAfterRestartsAndNamesAPurgedLog(t *testing.T) {
 	require.NoError(t, r.matches(want))
 	require.Len(t, r.topics("schema-history"), 1)
 	r.awaitHealthy()
+}
+
+// Debezium passes a snapshot's DATETIME through its JVM's time zone.
+func TestMySQLUnderAConnectWithDaylightSaving(t *testing.T) {
+	restart := func() {
+		require.NoError(t, stack.Kill(background, "connect"))
+		require.NoError(t, stack.Start(background, "connect"))
+	}
+	t.Cleanup(restart)
+	t.Setenv("LETHE_DEV_JAVA_OPTS", "-XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Duser.timezone=America/New_York")
+	restart()
+	r := newMySQLRig(t, `CREATE TABLE times (id int PRIMARY KEY, wall datetime(6), instant timestamp(6))`, "salt: s\ntables:\n  times:\n")
+	insert := `INSERT INTO times VALUES (%d + 1, '2024-03-10 02:30', '2024-03-10 02:30'), (%[1]d + 2, '2024-11-03 01:30', '2024-11-03 06:30'), (%[1]d + 3, '1800-01-01', NULL)`
+	r.sql(fmt.Sprintf(insert, 10))
+	r.provision()
+	r.sql(fmt.Sprintf(insert, 20))
+	r.awaitClickHouse(`SELECT * FROM DB.times_current WHERE id <> 11`, r.pg(`SELECT * FROM times WHERE id <> 11`))
+	require.Regexp(t, `times +6 +1 (?s:.*)"id":11} +different +wall\n`, r.refuses("verify"))
+}
+
+func TestMySQLVerifyNamesAZeroDateThatComesLater(t *testing.T) {
+	t.Parallel()
+	r := newMySQLRig(t, `CREATE TABLE days (id int PRIMARY KEY, a date, b datetime NOT NULL, c timestamp NULL)`, "salt: s\ntables:\n  days:\n")
+	r.provision()
+	r.sql(`SET sql_mode = ''; INSERT INTO days VALUES (1, 0, 0, 0)`)
+	r.awaitClickHouse(`SELECT a, b FROM DB.days_current`, null+" | 1970-01-01 00:00:00.000000")
+	require.Regexp(t, `"id":1} +unreadable`, r.refuses("verify"))
 }
 
 // With this setting, a transaction is in the log for a second before any reader sees it.

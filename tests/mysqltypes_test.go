@@ -9,8 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const firstInstant = "0001-01-01 00:00:00.000000"
-
 // Each value is SQL for MySQL, and what ClickHouse then prints, if that is not the same without its quotes.
 var mysqlTypeCases = []struct {
 	source, stored string
@@ -63,13 +61,12 @@ var mysqlTypeCases = []struct {
 	}},
 	{"year", "Int16", [3][2]string{{"1901"}, {"2155"}, {"0"}}},
 	{"date", "Date32", [3][2]string{{"'1582-10-10'"}, {"'0050-01-01'"}, {"'9999-12-31'"}}},
-	{"date", "Date32", [3][2]string{{"'0000-00-00'", "0001-01-01"}, {"'2024-00-15'", "0001-01-01"}, {"'2023-02-31'", "0001-01-01"}}},
 	{"time(6)", "String", [3][2]string{{"'-838:59:59'", "-838:59:59.000000"}, {"'100:00:00.000001'"}, {"'-00:00:00.500000'"}}},
 	{"time(2)", "String", [3][2]string{{"'-01:02:03.45'", "-01:02:03.450000"}, {"'24:00:00'", "24:00:00.000000"}, {"'0:0:0'", "00:00:00.000000"}}},
 	// The clocks of New York, and then of Berlin, skipped the first two.
-	{"datetime", "DateTime64(6, 'UTC')", [3][2]string{{"'2024-03-10 02:30:00.000000'"}, {"'2024-03-31 02:30:00.000000'"}, {"0", firstInstant}}},
+	{"datetime", "DateTime64(6, 'UTC')", [3][2]string{{"'2024-03-10 02:30:00.000000'"}, {"'2024-03-31 02:30:00.000000'"}, {"'2024-11-03 01:30:00.000000'"}}},
 	{"datetime(6)", "DateTime64(6, 'UTC')", [3][2]string{{"'1969-12-31 23:59:59.999999'"}, {"'1000-01-01 00:00:00.000001'"}, {"'1970-01-01 00:00:00.000000'"}}},
-	{"timestamp(3) NULL", "DateTime64(6, 'UTC')", [3][2]string{{"'2024-01-02 03:04:05.123+02:00'", "2024-01-02 01:04:05.123000"}, {"'2038-01-19 03:14:07.000000'"}, {"0", firstInstant}}},
+	{"timestamp(3) NULL", "DateTime64(6, 'UTC')", [3][2]string{{"'2024-01-02 03:04:05.123+02:00'", "2024-01-02 01:04:05.123000"}, {"'2038-01-19 03:14:07.000000'"}, {"'2024-11-03 01:30:00.000000'"}}},
 	{"int AS (id * 2 % 20) VIRTUAL", "Int32", [3][2]string{{"DEFAULT", "2"}, {"DEFAULT", "4"}, {"DEFAULT", "6"}}},
 	{"int INVISIBLE", "Int32", [3][2]string{{"1"}, {"2"}, {"3"}}},
 }
@@ -80,16 +77,21 @@ func TestMySQLTypesArriveExactFromSnapshotAndStream(t *testing.T) {
 	for i, c := range mysqlTypeCases {
 		ddl, columns = ddl+fmt.Sprintf(", c%d %s", i, c.source), columns+fmt.Sprint(", c", i)
 	}
-	r := newMySQLRig(t, ddl+")", "salt: s\ntables:\n  kinds:\n")
+	// Debezium parses each default, and must not put one in the place of a NULL.
+	r := newMySQLRig(t, ddl+`); CREATE TABLE defaults (id int PRIMARY KEY, a timestamp DEFAULT CURRENT_TIMESTAMP ON UPDATE CURRENT_TIMESTAMP,
+		b datetime(6) NOT NULL DEFAULT CURRENT_TIMESTAMP(6), c date DEFAULT '2024-01-02', d time DEFAULT '1:02:03', e bigint unsigned DEFAULT 7, f year DEFAULT 2001,
+		g bit(3) DEFAULT b'101', h json DEFAULT (JSON_ARRAY()), i decimal(4,2) DEFAULT 4.99, j enum('x') DEFAULT 'x', k point DEFAULT (POINT(0, 0)), l datetime DEFAULT NOW())`,
+		"salt: s\ntables:\n  kinds:\n  defaults:\n")
 	insert := func(first int) {
 		for i := range 3 {
 			values := fmt.Sprint(first+i+1, ", ST_SRID(POINT(1.5, -2), 4326), ST_GeomFromText('POLYGON((0 0, 1 0, 1 1, 0 0))')")
 			for _, c := range mysqlTypeCases {
 				values += ", " + c.values[i][0]
 			}
-			r.sql("SET sql_mode = 'ALLOW_INVALID_DATES'; INSERT INTO kinds (" + columns + ") VALUES (" + values + "); SET sql_mode = DEFAULT")
+			r.sql("INSERT INTO kinds (" + columns + ") VALUES (" + values + ")")
 		}
 		r.sql(fmt.Sprintf("INSERT INTO kinds (id) VALUES (%d)", first+4))
+		r.sql(fmt.Sprintf(`INSERT INTO defaults (id) VALUES (%d); INSERT INTO defaults VALUES (%[1]d + 1, NULL, NOW()`+strings.Repeat(", NULL", 10)+")", first))
 	}
 	insert(10)
 	r.provision()
@@ -107,22 +109,15 @@ func TestMySQLTypesArriveExactFromSnapshotAndStream(t *testing.T) {
 				}
 				want = append(want, fmt.Sprint(first+i+1, " | ", value[1]))
 			}
-			if !strings.Contains(c.source, "VIRTUAL") {
-				want = append(want, fmt.Sprint(first+4, " | ", null))
-			} else {
-				want = append(want, fmt.Sprint(first+4, " | 8"))
+			unset := null
+			if strings.Contains(c.source, "VIRTUAL") {
+				unset = "8"
 			}
+			want = append(want, fmt.Sprint(first+4, " | ", unset))
 		}
 		require.Equal(t, "Nullable("+c.stored+")", r.ch(fmt.Sprintf(`SELECT DISTINCT toTypeName(c%d) FROM DB.kinds_current`, n)), c.source)
 		assert.Equal(t, strings.Join(want, "\n"), r.ch(fmt.Sprintf(`SELECT id, c%d FROM DB.kinds_current`, n)), c.source)
 	}
 	require.Equal(t, r.pg(`SELECT id, HEX(spot), HEX(shape) FROM kinds`), r.ch(`SELECT id, hex(spot), hex(shape) FROM DB.kinds_current`))
-	r.eventually("status counts the rows with a date that no calendar has", func() error {
-		var converted int64
-		for _, member := range r.status().Members {
-			converted += member.Converted
-		}
-		return expect(converted == 6, "it counts %d", converted)
-	})
 	r.verifies()
 }

@@ -139,7 +139,7 @@ func (b binlog) CheckPublish(ctx context.Context, plan *schema.Plan) (f source.F
 	return f, err
 }
 
-// CheckTables tests that Lethe's user can read the whole of each table, and that the keys which the policy names will do.
+// CheckTables tests that Lethe's user can read the whole of each table, and that its dates and any key that the policy names will do.
 func (s *Source) CheckTables(ctx context.Context, plan *schema.Plan) (f source.Findings, err error) {
 	for i, t := range plan.Tables {
 		// Debezium reads a table's definition, which takes a privilege on more than some columns.
@@ -154,14 +154,39 @@ func (s *Source) CheckTables(ctx context.Context, plan *schema.Plan) (f source.F
 			var account string
 			account, err = s.account(ctx)
 			f.Problems.Add("run `GRANT SELECT ON "+table+" TO "+account+"`", "the user %s may not read all of %s", account, t.Name)
-		case err == nil && t.HasOwnKey():
-			err = s.checkKey(ctx, &plan.Tables[i], &f)
+		case err == nil:
+			if err = s.checkDates(ctx, &plan.Tables[i], &f); err == nil && t.HasOwnKey() {
+				err = s.checkKey(ctx, &plan.Tables[i], &f)
+			}
 		}
 		if err != nil {
 			return f, failed("check "+t.Name, err)
 		}
 	}
 	return f, nil
+}
+
+// checkDates looks for dates that no calendar has. Debezium sends NULL, 1970 or
+// the column's default for one, so nothing further on could even count them.
+func (s *Source) checkDates(ctx context.Context, t *schema.Table, f *source.Findings) error {
+	var dates, columns, tests []string
+	for _, c := range t.Kept() {
+		if kind := c.Source.Kind; kind == schema.Date || kind == schema.Timestamp || kind == schema.TimestampTZ {
+			dates, columns = append(dates, c.SourceName), append(columns, quote(c.SourceName))
+			tests = append(tests, fmt.Sprintf("MAX(NOT (YEAR(%s) > 0 AND MONTH(%[1]s) > 0 AND DAY(%[1]s) BETWEEN 1 AND DAY(LAST_DAY(%[1]s))))", quote(c.SourceName)))
+		}
+	}
+	if len(dates) == 0 {
+		return nil
+	}
+	found, err := s.texts(ctx, "check the dates of "+t.Name, "SELECT "+strings.Join(tests, ", ")+" FROM "+source.FirstRows(s.quoteTable(t.Source), strings.Join(columns, ", ")))
+	for i, name := range dates {
+		if err == nil && found[0][i] == "1" {
+			f.Problems.Add("set them to NULL or a real date, or give the column the rule drop",
+				"%s.%s holds dates that no calendar has, such as 0000-00-00, which Debezium does not send faithfully", t.Name, name)
+		}
+	}
+	return err
 }
 
 func (s *Source) checkKey(ctx context.Context, t *schema.Table, f *source.Findings) error {

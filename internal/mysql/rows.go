@@ -106,12 +106,15 @@ func appendAsDebezium(dst []byte, t schema.Type, value *string) []byte {
 	case t.Form == schema.Elapsed:
 		elapsed, _ := time.ParseDuration(strings.Replace(strings.Replace(*value, ":", "h", 1), ":", "m", 1) + "s") // It is [-]h:m:s.
 		return strconv.AppendInt(dst, elapsed.Microseconds(), 10)
-	case t.Kind == schema.Date || t.Kind == schema.Timestamp || t.Kind == schema.TimestampTZ:
-		var f [6]int
-		whole, fraction, _ := strings.Cut(*value, ".")
-		_, _ = fmt.Sscanf(whole, "%d-%d-%d %d:%d:%d", &f[0], &f[1], &f[2], &f[3], &f[4], &f[5]) // A date ends after three.
-		return fmt.Appendf(dst, `{"year":%d,"month":%d,"day":%d,"hour":%d,"minute":%d,"second":%d,"nanos":%d}`,
-			f[0], f[1], f[2], f[3], f[4], f[5], number((fraction + "000000000")[:9]))
+	case t.Kind == schema.Date:
+		// A date that no calendar has stays text, which the masker refuses.
+		if day, err := time.Parse(time.DateOnly, *value); err == nil {
+			return strconv.AppendInt(dst, day.UnixMicro()/record.MicrosPerDay, 10)
+		}
+	case t.Kind == schema.Timestamp || t.Kind == schema.TimestampTZ:
+		if instant, err := time.Parse(time.DateTime, *value); err == nil {
+			return strconv.AppendInt(dst, instant.UnixMicro(), 10)
+		}
 	}
 	return record.AppendValue(dst, t.Kind, []byte(*value))
 }

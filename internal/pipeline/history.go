@@ -66,3 +66,14 @@ func (p *Pipeline) withoutHistory(ctx context.Context, plan *schema.Plan, state 
 	}
 	return afresh, waiting, p.Ledger.ClaimDue(ctx, waiting)
 }
+
+// publishPartial shows readers the new columns of the tables that no snapshot is to fill.
+func (p *Pipeline) publishPartial(ctx context.Context, plan *schema.Plan) error {
+	standing, err := p.Ledger.Snapshots(ctx)
+	for i, t := range plan.Tables {
+		if s := standing[t.Name]; err == nil && t.NoSnapshot && s.Partial && !s.Erase {
+			err = p.Warehouse.Publish(ctx, &plan.Tables[i])
+		}
+	}
+	return err
+}

@@ -66,6 +66,9 @@ func (p *Pipeline) BeginSnapshot(ctx context.Context, scope Scope) (Snapshot, er
 	if err := p.Gaps(plan).RecordExpired(ctx); err != nil {
 		return Snapshot{}, err
 	}
+	if err := p.publishPartial(ctx, plan); err != nil {
+		return Snapshot{}, err
+	}
 	tables, err := p.InScope(ctx, plan, scope)
 	if err != nil {
 		return Snapshot{}, err
