@@ -42,6 +42,7 @@ type None struct{}
 type Settings struct {
 	Anonymizers      int           `json:"anonymizers"`
 	Sinks            int           `json:"sinks"`
+	Relay            bool          `json:"relay,omitempty"`
 	HeartbeatTimeout time.Duration `json:"heartbeat_timeout"`
 }
 
@@ -49,5 +50,5 @@ type Settings struct {
 // worker with other settings can replay it.
 func (a *Activities) ReadSettings(context.Context, None) (Settings, error) {
 	c := a.Pipeline.Config
-	return Settings{Anonymizers: c.Anonymizers, Sinks: c.Sinks, HeartbeatTimeout: c.HeartbeatTimeout}, nil
+	return Settings{Anonymizers: c.Anonymizers, Sinks: c.Sinks, Relay: c.Connector != "", HeartbeatTimeout: c.HeartbeatTimeout}, nil
 }

@@ -34,3 +34,8 @@ func (a *Activities) StopSink(ctx context.Context, _ None) (None, error) {
 	}
 	return None{}, nil
 }
+
+// Relay reads the topics of a connector that someone else runs, until it is cancelled.
+func (a *Activities) Relay(ctx context.Context, _ None) (None, error) {
+	return endless(a.Pipeline.Relay().Run(ctx))
+}

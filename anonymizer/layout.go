@@ -65,10 +65,20 @@ func (r *resolver) resolveLayout(t *tablePolicy, table *schema.Table) {
 	}
 }
 
+func canSort(c *schema.Column) bool {
+	return visible(c) && !c.Stored.Array && c.Stored.Kind != schema.Float32 && c.Stored.Kind != schema.Float64
+}
+
+// CanKey reports whether ClickHouse can sort by a column, and its rule keeps different values apart.
+func CanKey(c schema.Column) bool {
+	r, _ := ruleOf(c.Rule) // One that this build lacks keeps nothing apart.
+	return r.unique && canSort(&c)
+}
+
 // sortable returns the column, or reports that ClickHouse cannot sort by it.
 func (r *resolver) sortable(table *schema.Table, name word) *schema.Column {
 	c := r.column(table, name)
-	if c != nil && (!visible(c) || c.Stored.Array || c.Stored.Kind == schema.Float32 || c.Stored.Kind == schema.Float64) {
+	if c != nil && !canSort(c) {
 		r.add(name.line, "choose another column", "%s.%s is dropped, encrypted, an array or a float, so ClickHouse cannot sort or partition by it", table.Name, c.Name)
 		return nil
 	}

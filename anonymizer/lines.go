@@ -11,6 +11,7 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
+	"github.com/lethe-cdc/lethe/internal/debezium"
 	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/suggest"
 	"github.com/lethe-cdc/lethe/schema"
@@ -20,6 +21,9 @@ import (
 type LineOptions struct {
 	// Table is the table of the policy that the events come from.
 	Table string
+	// Flattened says that each line is a bare row, as ExtractNewRecordState gives it. One
+	// that has a schema, __deleted or __op is known for that anyway.
+	Flattened bool
 	// OnBadLine is told of each line that cannot be read, counted from 1. The
 	// reason never quotes a value. If it is nil, such lines are only counted.
 	OnBadLine func(line int, reason error)
@@ -41,7 +45,8 @@ type LineCounts struct {
 // MaskLines reads one Debezium event a line and writes one clean record a line.
 //
 // With no catalog to consult, the columns are those of each event, and a value
-// that passes through keeps Debezium's encoding. A record's version is that of
+// that passes through keeps Debezium's encoding, once its schema, if it has one, has
+// been used to make decimals text and times microseconds. A record's version is that of
 // its line number in epoch 0.
 func (p *Policy) MaskLines(in io.Reader, out io.Writer, opts LineOptions) (LineCounts, error) {
 	var counts LineCounts
@@ -49,6 +54,7 @@ func (p *Policy) MaskLines(in io.Reader, out io.Writer, opts LineOptions) (LineC
 	if err != nil {
 		return counts, err
 	}
+	m.translator = debezium.NewTranslator(schema.Upstream{Flattened: opts.Flattened, FieldPrefix: debezium.DefaultPrefix}, nil)
 	if opts.OnWarning != nil {
 		defer m.warnOfTypos(p.file, opts.OnWarning)
 	}
@@ -88,8 +94,9 @@ func (p *Policy) MaskLines(in io.Reader, out io.Writer, opts LineOptions) (LineC
 // lineMasker is a masker that learns its columns from the events.
 type lineMasker struct {
 	*masker
-	policy *tablePolicy
-	strict bool
+	policy     *tablePolicy
+	strict     bool
+	translator *debezium.Translator
 	// dropped holds the columns that a drop rule has matched.
 	dropped map[string]bool
 	// refusal is why the current event may not pass.
@@ -162,7 +169,11 @@ func similar(written, column string) bool {
 
 func (m *lineMasker) maskLine(out *output, line []byte, number int) (outcome, error) {
 	m.refusal, m.key = nil, m.key[:0]
-	if err := m.decode(line); err != nil {
+	line, err := m.translator.Translate(nil, line, 0)
+	if err == nil {
+		err = m.decode(line)
+	}
+	if err != nil {
 		return ignored, err
 	}
 	// A masked column must be known even if no event has had it, so that its absence is noticed.

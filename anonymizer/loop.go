@@ -2,7 +2,6 @@ package anonymizer
 
 import (
 	"context"
-	"fmt"
 	"strconv"
 	"time"
 
@@ -87,17 +86,11 @@ func (l Loop) runPlan(ctx context.Context) error {
 		return err
 	}
 	name := l.Config.Name
-	s.transact, err = kgo.NewGroupTransactSession(l.Kafka.GroupOptions(name.AnonymizerGroup(), plan.RawTopics(), l.Config.SessionTimeout,
-		kgo.TransactionalID(name.TransactionalID(l.Replica)), kgo.TransactionTimeout(kafka.BatchTimeout), kgo.MaxBufferedRecords(4*batchRecords))...)
+	s.transact, err = l.Kafka.Transact(ctx, name.AnonymizerGroup(), name.TransactionalID(l.Replica), plan.RawTopics(), l.Config.SessionTimeout, kgo.MaxBufferedRecords(4*batchRecords))
 	if err != nil {
-		return fmt.Errorf("join the anonymizer's group: %w", err)
+		return err
 	}
 	defer s.transact.Close()
-	// Taking the identity now aborts what a dead predecessor left open, which
-	// would otherwise hold back the group's offsets and the sink.
-	if _, _, err := s.transact.Client().ProducerID(ctx); err != nil {
-		return fmt.Errorf("take the anonymizer's transactional id: %w", err)
-	}
 	return kafka.Consume(ctx, s.transact.Client(), batchRecords, s.process)
 }
 
@@ -232,9 +225,9 @@ func positionOf(r *kgo.Record, floor int) (position, error) {
 				return at, errBadEpoch
 			}
 			at.epoch = epoch
-		case "__debezium.newkey":
+		case names.NewKeyHeader:
 			at.rekeyed = true
-		case "__debezium.oldkey":
+		case names.OldKeyHeader:
 			at.oldKey = h.Value
 		}
 	}
@@ -268,26 +261,9 @@ func (s *session) record(ctx context.Context, state ledger.State) error {
 }
 
 func (s *session) commit(ctx context.Context) error {
-	if err := s.transact.Begin(); err != nil {
-		return fmt.Errorf("begin a Kafka transaction: %w", err)
-	}
-	first := kgo.AbortingFirstErrPromise(s.transact.Client())
-	for i := range s.batch.records {
-		s.transact.Produce(ctx, &s.batch.records[i], first.Promise())
-	}
-	if err := s.transact.Client().Flush(ctx); err != nil {
-		return fmt.Errorf("write clean records: %w", err)
-	}
-	produceErr := first.Err()
-	committed, err := s.transact.End(ctx, kgo.TransactionEndTry(produceErr == nil))
-	switch {
-	case produceErr != nil:
-		return fmt.Errorf("write clean records: %w", produceErr)
-	case err != nil:
-		return fmt.Errorf("commit a Kafka transaction: %w", err)
-	case !committed:
-		// The group rebalanced, and the session has gone back to what was committed.
+	committed, err := kafka.Transaction(ctx, s.transact, s.batch.records)
+	if !committed {
 		s.batch.counts = progress.Counts{}
 	}
-	return nil
+	return err
 }

@@ -29,6 +29,7 @@ type Policy struct {
 
 type tablePolicy struct {
 	name           word
+	sourceTopic    word
 	targetTopic    word
 	fields         []fieldPolicy
 	key, orderBy   []word
@@ -157,14 +158,17 @@ func (r *report) salt(salt word, lookupEnv func(string) (string, bool)) string {
 func (r *report) table(name word, node *yaml.Node) *tablePolicy {
 	t := &tablePolicy{name: name, personal: true, export: true}
 	r.known(node, "table "+name.text, r.tableKeys(t))
-	if topic := t.targetTopic; topic.text != "" && !names.ValidTopic(topic.text) {
-		r.add(topic.line, "use only letters, digits, dots, _ and -", "%q is not a Kafka topic name", topic.text)
+	for _, topic := range []word{t.sourceTopic, t.targetTopic} {
+		if topic.text != "" && !names.ValidTopic(topic.text) {
+			r.add(topic.line, "use only letters, digits, dots, _ and -", "%q is not a Kafka topic name", topic.text)
+		}
 	}
 	return t
 }
 
 func (r *report) tableKeys(t *tablePolicy) readers {
 	return readers{
+		"source_topic":            r.text(&t.sourceTopic),
 		"target_topic":            r.text(&t.targetTopic),
 		"key":                     r.list(&t.key),
 		"order_by":                r.list(&t.orderBy),

@@ -48,6 +48,7 @@ func tableProperties() node {
 	}
 	return node{
 		"fields":                  mapOf("A rule for each column.", reference("field")),
+		"source_topic":            typed("Where a connector of your own writes the table, if not where Debezium does by default.", "string"),
 		"target_topic":            typed("The clean topic, in place of NAME.analytics.TABLE.", "string"),
 		"key":                     columns("The columns that tell the rows apart, in place of the primary key."),
 		"order_by":                columns("The columns that ClickHouse sorts the table by, before its key."),

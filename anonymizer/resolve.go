@@ -57,6 +57,7 @@ func (r *resolver) resolveTable(t *tablePolicy, source *schema.SourceTable) sche
 		Source:     source.Name,
 		RawTopic:   r.pipeline.RawTopic(source.Namespace(), source.Name.Table),
 		CleanTopic: r.pipeline.CleanTopic(name),
+		Origin:     schema.Origin{Topic: t.sourceTopic.text},
 		Target:     strings.ReplaceAll(name, ".", "_"),
 		SourceID:   source.ID,
 		SourceKey:  source.Key,

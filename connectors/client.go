@@ -130,23 +130,38 @@ func (c *Client) callOnce(ctx context.Context, method, path string, body Config,
 
 // CheckPlugin tests that Connect has the plugin of a Debezium connector class, in a version that will do.
 func (c *Client) CheckPlugin(ctx context.Context, class string) error {
-	type plugin struct{ Class, Version string }
-	var plugins []plugin
-	if err := c.call(ctx, http.MethodGet, "/connector-plugins", nil, &plugins); err != nil {
-		return err
-	}
 	const remedy = "put Debezium 3.7's connector, or a later one, on its plugin.path and restart it"
-	problem := fault.New(remedy, "Kafka Connect lacks the plugin %s", class)
+	switch version, recent, err := c.Plugin(ctx, class, 3, 7); {
+	case err != nil || recent:
+		return err
+	case version != "":
+		return fault.New(remedy, "Kafka Connect has Debezium %s, which can lose events when it restarts", version)
+	}
+	return fault.New(remedy, "Kafka Connect lacks the plugin %s", class)
+}
+
+// Plugin returns a version that Connect has of a connector class, or none, and whether it has one as recent as that given.
+func (c *Client) Plugin(ctx context.Context, class string, major, minor int) (version string, recent bool, err error) {
+	var plugins []struct{ Class, Version string }
+	err = c.call(ctx, http.MethodGet, "/connector-plugins", nil, &plugins)
 	for _, p := range plugins {
-		var major, minor int
-		_, _ = fmt.Sscanf(p.Version, "%d.%d", &major, &minor) // A version that does not parse is too old.
-		if p.Class == class && (major > 3 || major == 3 && minor >= 7) {
-			return nil
-		} else if p.Class == class {
-			problem = fault.New(remedy, "Kafka Connect has Debezium %s, which can lose events when it restarts", p.Version)
+		var has [2]int
+		_, _ = fmt.Sscanf(p.Version, "%d.%d", &has[0], &has[1]) // A version that does not parse is too old.
+		if p.Class == class && !recent {
+			version, recent = p.Version, slices.Compare(has[:], []int{major, minor}) >= 0
 		}
 	}
-	return problem
+	return version, recent, err
+}
+
+// Topics returns those that a connector has used, or none if Connect does not keep track.
+func (c *Client) Topics(ctx context.Context, name string) ([]string, error) {
+	var answer map[string]struct{ Topics []string }
+	err := c.call(ctx, http.MethodGet, path(name, "/topics"), nil, &answer)
+	if fault.Permanent(err) {
+		return nil, nil
+	}
+	return answer[name].Topics, err
 }
 
 // Validate has Connect try a config, which for Debezium includes logging in to the source.
@@ -236,6 +251,8 @@ type Status struct {
 	// Failure names the exceptions that failed it. Their messages may quote
 	// rows, and so stay in Connect's log.
 	Failure string `json:"failure,omitempty"`
+	// Foreign says that someone other than Lethe runs it.
+	Foreign bool `json:"foreign,omitempty"`
 	tasks   int
 }
 
@@ -280,6 +297,9 @@ func (s Status) Err() error {
 		return fault.New("Kafka Connect's log has the details, which are withheld here since they may quote rows",
 			"connector %s has failed with %s", s.Name, s.Failure)
 	case Missing:
+		if s.Foreign {
+			return fault.New("have its owner register it again, or correct LETHE_CONNECTOR", "Kafka Connect has no connector %s", s.Name)
+		}
 		return fault.New("run `lethe backfill`", "connector %s is gone from Kafka Connect", s.Name)
 	}
 	return nil

@@ -37,9 +37,9 @@ func joined(lists ...[]string) (names []string) {
 // is a delete and an insert.
 func (t *Table) RecordKey() []string {
 	if t.Partitioning.Column == "" {
-		return joined(t.Key, t.OrderBy)
+		return joined(t.Key, t.Origin.Widened, t.OrderBy)
 	}
-	return joined(t.Key, t.OrderBy, []string{t.Partitioning.Column})
+	return joined(t.Key, t.Origin.Widened, t.OrderBy, []string{t.Partitioning.Column})
 }
 
 // SortKey returns RecordKey in the order that ClickHouse sorts by.

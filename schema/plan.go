@@ -18,6 +18,8 @@ type Plan struct {
 	// Salt is a fingerprint of the salt, never the salt itself.
 	Salt   string  `json:"salt"`
 	Tables []Table `json:"tables"`
+	// Upstream is nil if Lethe runs the connector itself.
+	Upstream *Upstream `json:"upstream,omitempty"`
 	// Sink is what carries the clean topics into ClickHouse, and Format how their
 	// records are written. Each is empty for its default: the native sink, and JSON.
 	Sink   string `json:"sink,omitempty"`
@@ -35,6 +37,8 @@ type Table struct {
 	SourceKey  []string `json:"source_key"`
 	RawTopic   string   `json:"raw_topic"`
 	CleanTopic string   `json:"clean_topic"`
+	// Origin is set if the plan has an Upstream.
+	Origin Origin `json:"origin,omitzero"`
 	// Target is the ClickHouse table.
 	Target string `json:"target"`
 	// Key names the columns that identify a row, in order.

@@ -110,6 +110,9 @@ func (s *supervisor) start(paused bool) error {
 	if paused || !s.consumers.idle() {
 		return nil
 	}
+	if settings.Relay {
+		s.consumers.add(s.ctx, settings, "relay", act.Relay, activities.None{})
+	}
 	for i := range settings.Anonymizers {
 		s.consumers.add(s.ctx, settings, fmt.Sprintf("anonymizer-%d", i), act.Anonymize, activities.Replica{Number: i})
 	}

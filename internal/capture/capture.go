@@ -15,6 +15,8 @@ import (
 type Feed interface {
 	source.Publisher
 
+	// Adapt adds to a plan what the feed decides of it.
+	Adapt(ctx context.Context, plan *schema.Plan, catalog schema.Catalog) error
 	// CheckConnect tests Kafka Connect, and Validate that it would take a plan's connector.
 	CheckConnect(ctx context.Context) error
 	Validate(ctx context.Context, plan *schema.Plan) error

@@ -20,6 +20,16 @@ type Managed struct {
 	Config  *config.Config
 }
 
+// Adapt adds nothing, since the connectors follow from the plan.
+func (Managed) Adapt(_ context.Context, plan *schema.Plan, _ schema.Catalog) error {
+	for _, t := range plan.Tables {
+		if t.Origin.Topic != "" {
+			return fault.New("name your connector in LETHE_CONNECTOR, or remove that", "table %s has a source_topic, and Lethe runs the connector itself", t.Name)
+		}
+	}
+	return nil
+}
+
 // CheckConnect tests that Connect has the source's plugin.
 func (m Managed) CheckConnect(ctx context.Context) error {
 	return m.Connect.CheckPlugin(ctx, m.Configs(&schema.Plan{})[0]["connector.class"])

@@ -206,6 +206,8 @@ func (d *differ) settings(old, t *schema.Table) {
 		effort        Effort
 	}{
 		{"key", old.Key, t.Key, Rebuild},
+		{"the columns that the connector adds to the key", old.Origin.Widened, t.Origin.Widened, Rebuild},
+		{"source_topic", []string{old.Origin.Topic}, []string{t.Origin.Topic}, Backfill},
 		{"order_by", old.OrderBy, t.OrderBy, Rebuild},
 		{"clickhouse_partition_by", old.Partitioning, t.Partitioning, Rebuild},
 		{"target_topic", old.CleanTopic, t.CleanTopic, Backfill},

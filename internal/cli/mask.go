@@ -19,6 +19,7 @@ func decoded(r io.Reader) io.Reader {
 
 func (a *app) maskCommand() *cobra.Command {
 	var table string
+	var flattened bool
 	command := &cobra.Command{
 		Use:   "mask --table TABLE",
 		Short: "Mask Debezium events from standard input, with no server",
@@ -37,6 +38,7 @@ func (a *app) maskCommand() *cobra.Command {
 			signal.Reset() // There is nothing to clean up, and a read cannot be cancelled.
 			counts, err := policy.MaskLines(decoded(a.in), a.out, anonymizer.LineOptions{
 				Table:     table,
+				Flattened: flattened,
 				OnBadLine: func(line int, reason error) { a.warn("line %d: %v", line, reason) },
 				OnWarning: func(warning string) { a.warn("warning: %s", warning) },
 			})
@@ -50,5 +52,6 @@ func (a *app) maskCommand() *cobra.Command {
 		},
 	}
 	command.Flags().StringVar(&table, "table", "", "the table that the events come from")
+	command.Flags().BoolVar(&flattened, "flattened", false, "take every line for a bare row, as ExtractNewRecordState gives it, even without __deleted or __op")
 	return command
 }

@@ -31,6 +31,10 @@ type Config struct {
 	TemporalAddress   string
 	TemporalNamespace string
 
+	Connector           string
+	ConnectorQuiet      time.Duration
+	TrimConnectorTopics Switch
+
 	KafkaTLS                 Switch
 	KafkaFiles               tlsconf.Files
 	KafkaSASLMechanism       string
@@ -95,6 +99,9 @@ func (c *Config) Flags() *pflag.FlagSet {
 	f.StringVar(&c.APITLSKey, "api-tls-key", "", "PEM key of that certificate")
 	f.StringVar(&c.TemporalAddress, "temporal-address", "127.0.0.1:7233", "Temporal's address")
 	f.StringVar(&c.TemporalNamespace, "temporal-namespace", "default", "Temporal's namespace")
+	f.StringVar(&c.Connector, "connector", "", "a Debezium connector of your own whose topics to read, in place of one that Lethe runs")
+	f.DurationVar(&c.ConnectorQuiet, "connector-quiet", 5*time.Second, "how long that connector must write nothing to count as caught up")
+	switchFlag(f, &c.TrimConnectorTopics, "trim-connector-topics", "let an erasure empty that connector's topics, for all their readers")
 	f.IntVar(&c.Partitions, "partitions", 3, "partitions of each new topic")
 	f.IntVar(&c.ReplicationFactor, "replication-factor", 0, "replicas of each new topic, or 0 for the brokers' default")
 	f.IntVar(&c.Anonymizers, "anonymizers", 1, "anonymizer replicas, over all workers")
@@ -194,6 +201,7 @@ func (c *Config) Validate() error {
 	}{
 		{"flush-interval", c.FlushInterval, 0},
 		{"tombstone-grace", c.TombstoneGrace, 0},
+		{"connector-quiet", c.ConnectorQuiet, time.Second},
 		{"stall-timeout", c.StallTimeout, time.Second},
 		{"raw-grace", c.RawGrace, time.Second},
 		{"heartbeat-timeout", c.HeartbeatTimeout, time.Second},

@@ -151,6 +151,11 @@ func (c *conclusion) receipt(r ledger.Request) receipt.Receipt {
 		clean, raw := removed(t.CleanTopic, r.Found[receipt.CleanTopics][t.Name]), removed(t.RawTopic, c.Raw.To.Beyond(c.Raw.From, t.RawTopic))
 		clean.Offsets, raw.Offsets = c.Clean.To[t.CleanTopic], c.Raw.To[t.RawTopic]
 		inClean, inRaw = append(inClean, clean), append(inRaw, raw)
+		if topic := t.Origin.Topic; c.Raw.To[topic] != nil {
+			raw = removed(topic, c.Raw.To.Beyond(c.Raw.From, topic))
+			raw.Offsets = c.Raw.To[topic]
+			inRaw = append(inRaw, raw)
+		}
 
 		if o.Holds() {
 			inSource = append(inSource, sourceCount(receipt.Source, t.Name))
@@ -222,6 +227,15 @@ func (c *conclusion) gaps(subject *schema.Table, remaining ledger.Found) (gaps [
 	}
 	if remain := sum(receipt.SourceMentions); remain > 0 {
 		add("Mentions in the source", english.Plural(remain, "row of someone else's still points", "rows of other people's still point")+" to the person, or to their rows, there.", nil)
+	}
+	var untrimmed []string
+	for _, o := range c.plan.Owned(subject.Name) {
+		if topic := o.Table.Origin.Topic; topic != "" && c.Raw.To[topic] == nil {
+			untrimmed = append(untrimmed, topic)
+		}
+	}
+	if len(untrimmed) > 0 {
+		add("Topics that Lethe does not own", "Those of connector "+c.plan.Connector()+" were not erased, and may hold the person's unmasked data.", untrimmed)
 	}
 	add("Write-ahead logs and backups", "Those of the source, ClickHouse, Kafka and the ledger, and disk blocks that are freed but not yet overwritten.", nil)
 	add("Other consumers' copies", "Whatever else has read the topics or the tables, mirrors and tiered storage included.", nil)

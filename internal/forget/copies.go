@@ -18,7 +18,7 @@ import (
 // A rowReader reads a table's clean records, from a topic or from ClickHouse, for a judge.
 type rowReader struct {
 	table *schema.Table
-	// fields are the table's LinkFields, the version, the delete flag, and the other blankable columns.
+	// fields are the table's LinkFields, the version, the delete flag, and the other columns that are blankable or widen the key.
 	fields    []string
 	links     int
 	blankable []blankable
@@ -42,6 +42,11 @@ func newRowReader(t *schema.Table) *rowReader {
 		}
 		r.blankable = append(r.blankable, blankable{slices.Index(r.fields, c.Name), c.Stored.Array, slices.Contains(t.Masked(), c.SourceName)})
 	}
+	for _, name := range t.Origin.Widened {
+		if !slices.Contains(r.fields, name) {
+			r.fields = append(r.fields, name)
+		}
+	}
 	r.reader = record.NewReader(r.fields)
 	return r
 }
@@ -52,6 +57,8 @@ type version struct {
 	number uint64
 	// nulls tells a rewritten record from the one that it replaces, whose number it has.
 	nulls int
+	// place holds the columns that widen the key.
+	place string
 }
 
 func (r *rowReader) read(value []byte) (v version, err error) {
@@ -102,6 +109,9 @@ func (c copies) Rows(ctx context.Context, t *schema.Table, probes []reach.Probe)
 		if err == nil {
 			id := record.Object(t.Key, reader.raw)
 			v.Handle = fmt.Sprintf(`%s,%q:%d,%q:%d}`, id[:len(id)-1], schema.FieldVersion, v.number, warehouse.FieldNulls, v.nulls)
+			for _, name := range t.Origin.Widened {
+				v.place += string(reader.raw[slices.Index(reader.fields, name)]) + ","
+			}
 			histories[string(id)] = append(histories[string(id)], v)
 		}
 		return err
@@ -109,12 +119,28 @@ func (c copies) Rows(ctx context.Context, t *schema.Table, probes []reach.Probe)
 	rows := make(map[string][]reach.Row, len(histories))
 	for id, versions := range histories {
 		slices.SortFunc(versions, func(a, b version) int { return cmp.Or(cmp.Compare(b.number, a.number), b.nulls-a.nulls) })
+		presentFirst(versions)
 		// A replay leaves the same version twice until the parts merge.
 		for _, v := range slices.CompactFunc(versions, func(a, b version) bool { return a.Handle == b.Handle }) {
 			rows[id] = append(rows[id], v.Row)
 		}
 	}
 	return rows, err
+}
+
+// presentFirst moves the versions of the place where a row is now to the front. Under a
+// widened key, those of different places come from different partitions, and their numbers do not compare.
+func presentFirst(versions []version) {
+	left := map[string]bool{}
+	for _, v := range versions {
+		if !v.Deleted && !left[v.place] {
+			elsewhere := func(other version) bool { return other.place != v.place }
+			here := slices.DeleteFunc(slices.Clone(versions), elsewhere)
+			copy(versions, append(here, slices.DeleteFunc(slices.Clone(versions), func(other version) bool { return !elsewhere(other) })...))
+			return
+		}
+		left[v.place] = true
+	}
 }
 
 // keySet returns some of a table's masked keys, for the right of an IN.

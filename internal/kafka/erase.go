@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/lethe-cdc/lethe/internal/progress"
@@ -103,7 +102,7 @@ func (c *Cluster) Relax(ctx context.Context, topics []string) error {
 type Trimmer struct {
 	// Group is the consumer group that must have read them.
 	Group string
-	// Segment is the topics' usual segment.ms.
+	// Segment is the topics' usual segment.ms, or 0 to leave each with what it has.
 	Segment time.Duration
 	// Announce is told the new start offsets first, so that the gap is known to be Lethe's own.
 	Announce func(context.Context, Offsets) error
@@ -118,6 +117,10 @@ func (c *Cluster) Purge(ctx context.Context, topics []string, trimmer Trimmer) (
 		return nil, err
 	}
 	ends, err := c.EndOffsets(ctx, topics...)
+	if err != nil {
+		return nil, err
+	}
+	before, err := c.Setting(ctx, topics, "segment.ms")
 	if err != nil {
 		return nil, err
 	}
@@ -145,8 +148,17 @@ func (c *Cluster) Purge(ctx context.Context, topics []string, trimmer Trimmer) (
 	if err := c.Trim(ctx, markers, trimmer); err != nil {
 		return nil, err
 	}
-	if err := c.Configure(ctx, topics, map[string]string{"segment.ms": millis(trimmer.Segment)}); err != nil {
-		return nil, err
+	for topic, was := range before {
+		usual := millis(trimmer.Segment)
+		if trimmer.Segment == 0 {
+			// After a crash, the topic's own setting is lost, and the brokers' will do.
+			if usual = was.Value; !was.Own || usual == millis(shortSegment) {
+				usual = ""
+			}
+		}
+		if err := c.Configure(ctx, []string{topic}, map[string]string{"segment.ms": usual}); err != nil {
+			return nil, err
+		}
 	}
 	for i, p := range partitions {
 		if err := c.awaitShrink(ctx, p, &meters[i]); err != nil {
@@ -184,13 +196,7 @@ func (c *Cluster) Trim(ctx context.Context, starts Offsets, trimmer Trimmer) err
 	if err := trimmer.Announce(ctx, starts); err != nil {
 		return err
 	}
-	var offsets kadm.Offsets
-	for topic, partitions := range starts {
-		for partition, offset := range partitions {
-			offsets.AddOffset(topic, partition, offset, -1)
-		}
-	}
-	responses, err := c.admin.DeleteRecords(ctx, offsets)
+	responses, err := c.admin.DeleteRecords(ctx, starts.forAdmin())
 	if err == nil {
 		err = responses.Error()
 	}

@@ -106,6 +106,26 @@ func (c *Cluster) DeleteGroups(ctx context.Context, groups ...string) error {
 	})
 }
 
+// AwaitEmpty returns once a consumer group has no member.
+func (c *Cluster) AwaitEmpty(ctx context.Context, group string) error {
+	return progress.Until(ctx, func() (bool, error) {
+		described, err := c.admin.DescribeGroups(ctx, group)
+		if err == nil && !errors.Is(described[group].Err, kerr.GroupIDNotFound) {
+			err = described[group].Err
+		}
+		progress.Note(ctx, "waiting for the members of %s to leave", group)
+		return len(described[group].Members) == 0, wrap("describe consumer group "+group, err)
+	})
+}
+
+// Commit sets the offsets of a consumer group that has no member.
+func (c *Cluster) Commit(ctx context.Context, group string, offsets Offsets) error {
+	if len(offsets) == 0 {
+		return nil
+	}
+	return wrap("set the offsets of "+group, c.admin.CommitAllOffsets(ctx, group, offsets.forAdmin()))
+}
+
 // Produce writes records, each to the partition that it names, and sets their offsets.
 func (c *Cluster) Produce(ctx context.Context, records ...*kgo.Record) error {
 	return wrap("write to Kafka", c.client.ProduceSync(ctx, records...).FirstErr())

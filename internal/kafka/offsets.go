@@ -36,6 +36,15 @@ func (o Offsets) Topics() []string {
 	return topics
 }
 
+func (o Offsets) forAdmin() (offsets kadm.Offsets) {
+	for topic, partitions := range o {
+		for partition, offset := range partitions {
+			offsets.AddOffset(topic, partition, offset, -1)
+		}
+	}
+	return offsets
+}
+
 // Beyond counts the offsets of a topic that lie between from and o.
 func (o Offsets) Beyond(from Offsets, topic string) (count int64) {
 	for partition, offset := range o[topic] {

@@ -164,25 +164,42 @@ func (c *Cluster) Configure(ctx context.Context, topics []string, config map[str
 	return wrap("configure topics", err)
 }
 
+// Setting is the value of one of a topic's configs. Own says that it is not the brokers' default.
+type Setting struct {
+	Value string
+	Own   bool
+}
+
+// Setting returns one config of each of the topics, which must exist.
+func (c *Cluster) Setting(ctx context.Context, topics []string, key string) (map[string]Setting, error) {
+	described, err := c.admin.DescribeTopicConfigs(ctx, topics...)
+	settings := map[string]Setting{}
+	for _, topic := range described {
+		if topic.Err != nil {
+			return nil, wrap("read the config of "+topic.Name, topic.Err)
+		}
+		for _, config := range topic.Configs {
+			if config.Key == key {
+				settings[topic.Name] = Setting{config.MaybeValue(), config.Source == kmsg.ConfigSourceDynamicTopicConfig}
+			}
+		}
+	}
+	return settings, wrap("read the topics' configs", err)
+}
+
 func millis(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
 
 // awaitUnlink waits out the delay between a segment's removal and its file's.
 // No client can see the file go.
 func (c *Cluster) awaitUnlink(ctx context.Context, topics []string) error {
-	described, err := c.admin.DescribeTopicConfigs(ctx, topics...)
+	delays, err := c.Setting(ctx, topics, "file.delete.delay.ms")
 	if err != nil {
-		return wrap("read the topics' configs", err)
+		return err
 	}
 	var longest time.Duration
-	for _, topic := range described {
-		if topic.Err != nil {
-			return wrap("read the config of "+topic.Name, topic.Err)
-		}
-		for _, config := range topic.Configs {
-			if ms, err := strconv.ParseInt(config.MaybeValue(), 10, 64); err == nil && config.Key == "file.delete.delay.ms" {
-				longest = max(longest, time.Duration(ms)*time.Millisecond)
-			}
-		}
+	for _, delay := range delays {
+		ms, _ := strconv.ParseInt(delay.Value, 10, 64) // Kafka has checked it.
+		longest = max(longest, time.Duration(ms)*time.Millisecond)
 	}
 	progress.Note(ctx, "waiting %s for Kafka to unlink the files", longest)
 	return progress.Sleep(ctx, longest+time.Second)

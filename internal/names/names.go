@@ -23,6 +23,12 @@ const MaxLength = 32
 // EpochHeader is the Kafka header in which a connector stamps its epoch.
 const EpochHeader = "lethe.epoch"
 
+// Debezium sends a change of key as a delete with the first of these headers, and an insert with the second.
+const (
+	NewKeyHeader = "__debezium.newkey"
+	OldKeyHeader = "__debezium.oldkey"
+)
+
 // MessagePrefix marks the logical decoding messages that Lethe emits.
 const MessagePrefix = "lethe"
 
@@ -89,6 +95,9 @@ func (p Pipeline) SideTopics() []string {
 
 // AnonymizerGroup is the consumer group of the raw topics.
 func (p Pipeline) AnonymizerGroup() string { return p.TaskQueue() + ".anonymizer" }
+
+// RelayGroup is the consumer group of the topics of a connector that someone else runs, and its transactional id.
+func (p Pipeline) RelayGroup() string { return p.TaskQueue() + ".relay" }
 
 // SinkGroup is the consumer group of the clean topics. Every kind of sink uses
 // it, so one goes on where another stopped.

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"context"
 	"strings"
 
 	"github.com/lethe-cdc/lethe/internal/capture"
@@ -9,6 +10,7 @@ import (
 	"github.com/lethe-cdc/lethe/internal/kafka"
 	"github.com/lethe-cdc/lethe/internal/mysql"
 	"github.com/lethe-cdc/lethe/internal/postgres"
+	"github.com/lethe-cdc/lethe/internal/relay"
 	"github.com/lethe-cdc/lethe/internal/source"
 )
 
@@ -27,9 +29,32 @@ func OpenSource(c *config.Config) (source.Source, error) {
 // openFeed chooses what writes the raw topics.
 func (p *Pipeline) openFeed(login kafka.Login) (capture.Feed, error) {
 	c := p.Config
+	if c.Connector != "" {
+		return p.Relay(), nil
+	}
 	log, err := p.Source.Log(source.Hookup{
 		Connect: p.Connect, Address: c.ConnectSourceURL, PasswordRef: c.ConnectSourcePasswordRef,
 		Kafka: p.Kafka, Brokers: c.KafkaBrokers, KafkaLogin: login,
 	})
 	return capture.Managed{Log: log, Connect: p.Connect, Config: c}, err
+}
+
+// Relay returns the feed from a connector that someone else runs.
+func (p *Pipeline) Relay() relay.Feed {
+	return relay.Feed{Config: p.Config, Ledger: p.Ledger, Kafka: p.Kafka, Connect: p.Connect, Source: p.Source}
+}
+
+// requireSameFeed fails if the pipeline was provisioned with another connector than the
+// settings name. One kind of feed cannot clean up after the other, and would leave a slot behind.
+func (p *Pipeline) requireSameFeed(ctx context.Context) error {
+	state, err := p.Ledger.State(ctx)
+	if err != nil || state.PlanVersion == 0 {
+		return err
+	}
+	plan, err := p.Ledger.Plan(ctx, state.PlanVersion)
+	if err != nil || plan.Connector() == p.Config.Connector {
+		return err
+	}
+	return fault.New("set it as it was; to change it, run `lethe teardown` first, which keeps ClickHouse's rows",
+		"the pipeline was provisioned with LETHE_CONNECTOR=%q, and now it is %q", plan.Connector(), p.Config.Connector)
 }

@@ -35,6 +35,9 @@ func (p *Pipeline) Propose(ctx context.Context) (Proposal, error) {
 		proposal.Plan.Salt = p.Ledger.Keys.Fingerprint(proposal.salt)
 		proposal.Plan.Sink, proposal.Plan.Format = p.Config.Delivery()
 	}
+	if err == nil {
+		err = p.Feed.Adapt(ctx, proposal.Plan, proposal.catalog)
+	}
 	return proposal, err
 }
 
@@ -100,6 +103,7 @@ func (p *Pipeline) Check(ctx context.Context) (Proposal, error) {
 		return proposal, err
 	}
 	if len(problems) == 0 {
+		problems.Include(p.requireSameFeed(ctx), "try again")
 		problems.Include(p.Feed.Validate(ctx, proposal.Plan), "try again")
 		problems.Include(p.checkTopics(ctx, proposal.Plan), "try again")
 		problems.Include(p.checkDelivery(ctx, &proposal), "try again")

@@ -60,6 +60,9 @@ func (p *Pipeline) BeginSnapshot(ctx context.Context, scope Scope) (Snapshot, er
 	if err != nil {
 		return Snapshot{}, err
 	}
+	if err := p.requireSameFeed(ctx); err != nil {
+		return Snapshot{}, err
+	}
 	if _, err := p.CreateTopics(ctx, plan); err != nil {
 		return Snapshot{}, err
 	}

@@ -9,6 +9,9 @@ import (
 
 // RemoveCapture removes the connectors with their offsets, the slots, the publication and the sink.
 func (p *Pipeline) RemoveCapture(ctx context.Context) error {
+	if err := p.requireSameFeed(ctx); err != nil {
+		return err
+	}
 	if err := p.Feed.Remove(ctx, 0); err != nil {
 		return err
 	}

@@ -50,15 +50,20 @@ func (s *Source) GrantStatements(plan *schema.Plan) []string {
 	return statements
 }
 
-// PublishStatements returns what Publish would run.
-func (s *Source) PublishStatements(ctx context.Context, plan *schema.Plan) ([]string, error) {
-	tables, ids := quoteTables(plan), sourceIDs(plan)
-	statements, err := query(ctx, s, "read replica identities", pgx.RowTo[string], `
+// WholeRowStatements returns what gives the tables, and their partitions, REPLICA IDENTITY FULL.
+func (s *Source) WholeRowStatements(ctx context.Context, tables []schema.Table) ([]string, error) {
+	return query(ctx, s, "read replica identities", pgx.RowTo[string], `
 		SELECT format('ALTER TABLE %I.%I REPLICA IDENTITY FULL', nspname, relname)
 		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 		WHERE relreplident <> 'f' AND c.oid IN (
 			SELECT unnest($1::bigint[]::oid[]) UNION SELECT (pg_partition_tree(t)).relid FROM unnest($1::bigint[]::oid[]) t)
-		ORDER BY 1`, ids)
+		ORDER BY 1`, sourceIDs(&schema.Plan{Tables: tables}))
+}
+
+// PublishStatements returns what Publish would run.
+func (s *Source) PublishStatements(ctx context.Context, plan *schema.Plan) ([]string, error) {
+	tables, ids := quoteTables(plan), sourceIDs(plan)
+	statements, err := s.WholeRowStatements(ctx, plan.Tables)
 	if err != nil {
 		return nil, err
 	}

@@ -30,6 +30,8 @@ type Source interface {
 	Now(ctx context.Context) (time.Time, error)
 	// CheckTables tests that Lethe's role would see every row of the plan's tables, and that their keys and values will do.
 	CheckTables(ctx context.Context, plan *schema.Plan) (Findings, error)
+	// WholeRowStatements returns what would make the log hold the whole old row of each of the tables' changes.
+	WholeRowStatements(ctx context.Context, tables []schema.Table) ([]string, error)
 	// Log returns the change log, for connectors of Lethe's own.
 	Log(h Hookup) (Log, error)
 	// Close ends the connections.

@@ -81,6 +81,9 @@ func (r *reader) connector(ctx context.Context, found *Findings) error {
 		if status.State == connectors.Stopped || status.State == connectors.Paused {
 			remedy = provision
 		}
+		if status.Foreign {
+			remedy = "have its owner start it"
+		}
 		found.add(ConnectorFailed, remedy, "connector %s is %s", status.Name, status.State)
 	}
 	return nil

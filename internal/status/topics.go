@@ -37,6 +37,15 @@ func (r *reader) topics(ctx context.Context, found *Findings) error {
 	if err := r.lag(ctx, masked, r.plan.RawTopics(), asWritten, func(t *Table) *int64 { return &t.RawLag }); err != nil {
 		return err
 	}
+	if r.plan.Upstream != nil {
+		relayed, err := r.Kafka.Position(ctx, r.Config.Name.RelayGroup(), r.plan.OriginTopics()...)
+		if err == nil {
+			err = r.lag(ctx, relayed, r.plan.OriginTopics(), asWritten, func(t *Table) *int64 { return &t.RawLag })
+		}
+		if err != nil {
+			return err
+		}
+	}
 	inserted, err := r.Sinks().For(r.plan).Position(ctx)
 	if err != nil {
 		return err
@@ -65,12 +74,13 @@ type valueReader func(*kgo.Record) ([]byte, error)
 
 func asWritten(r *kgo.Record) ([]byte, error) { return r.Value, nil }
 
-// lag fills in how far a position is behind in topics, which are in the order of the tables.
+// lag adds how far a position is behind in topics, which are in the order of the tables.
 func (r *reader) lag(ctx context.Context, position kafka.Offsets, topics []string, read valueReader, field func(*Table) *int64) error {
 	ends, err := r.Kafka.EndOffsets(ctx, topics...)
 	for i, topic := range topics {
 		table := &r.report.Tables[i]
-		if *field(table) = ends.Beyond(position, topic); *field(table) > 0 {
+		if behind := ends.Beyond(position, topic); behind > 0 {
+			*field(table) += behind
 			table.LagSeconds = max(table.LagSeconds, r.age(ctx, topic, position, read).Seconds())
 		}
 	}

@@ -29,10 +29,7 @@ import (
 )
 
 const (
-	// A chunk grows to maxChunkRows while it stays under chunkBytes.
-	maxChunkRows = 10_000
-	chunkBytes   = 8 << 20
-	maxSuspects  = 10_000
+	maxSuspects = 10_000
 	// rechecks is how often a row may change under the comparison before it is left unsettled.
 	rechecks  = 3
 	maxListed = 100
@@ -58,7 +55,8 @@ type verifier struct {
 	masker *anonymizer.RowMasker
 	// expected and stored read the kept fields of a record from each side.
 	expected, stored *record.Reader
-	chunk            int
+	// chunk is how many rows have been seen to fit in memory.
+	chunk int
 	// since is the version from which a table without its snapshot is whole. It is 0 for any other.
 	since    uint64
 	suspects []suspect
@@ -93,7 +91,7 @@ func Table(ctx context.Context, p *pipeline.Pipeline, name string) (Result, erro
 	}
 	fields := schema.ColumnNames(t.Kept())
 	v := &verifier{
-		Pipeline: p, table: t, source: p.Source.Rows(t, catalog.Table(name)), chunk: 32,
+		Pipeline: p, table: t, source: p.Source.Rows(t, catalog.Table(name)), chunk: 1,
 		expected: record.NewReader(fields), stored: record.NewReader(fields), result: Result{Table: name},
 	}
 	standing, err := p.Ledger.Snapshots(ctx)
@@ -189,13 +187,8 @@ func (v *verifier) report(d ledger.Difference) {
 
 // walk compares and enrols all the source's rows, a chunk at a time.
 func (v *verifier) walk(ctx context.Context, visit func([]source.Row, comparison) error) error {
-	var after []string
-	for {
+	return source.Scan(ctx, v.source, func(rows []source.Row) error {
 		progress.Note(ctx, "%s rows compared", humanize.Comma(v.result.Rows))
-		rows, err := v.source.After(ctx, after, v.chunk)
-		if err != nil || len(rows) == 0 {
-			return err
-		}
 		c, err := v.compare(ctx, rows)
 		if err != nil {
 			return err
@@ -203,17 +196,9 @@ func (v *verifier) walk(ctx context.Context, visit func([]source.Row, comparison
 		if err := v.Warehouse.Enrol(ctx, c.keys); err != nil {
 			return err
 		}
-		size := 0
-		for _, row := range rows {
-			size += len(row.Event)
-		}
-		// A table that keeps growing would never give an empty chunk.
-		last := len(rows) < v.chunk
-		after, v.chunk = rows[len(rows)-1].Key, max(1, min(maxChunkRows, 8*v.chunk, len(rows)*chunkBytes/size))
-		if err := visit(rows, c); err != nil || last {
-			return err
-		}
-	}
+		v.chunk = max(v.chunk, len(rows))
+		return visit(rows, c)
+	})
 }
 
 func (v *verifier) scan(ctx context.Context) error {

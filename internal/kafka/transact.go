@@ -1,0 +1,44 @@
+package kafka
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// Transact joins a group as a member that writes records and commits its offsets in one
+// transaction. Taking the id aborts what a dead predecessor left open, which would otherwise
+// hold back the group's offsets and the readers, and fences one that has only stalled.
+func (c *Cluster) Transact(ctx context.Context, group, id string, topics []string, session time.Duration, more ...kgo.Opt) (*kgo.GroupTransactSession, error) {
+	transact, err := kgo.NewGroupTransactSession(c.GroupOptions(group, topics, session, append(more, kgo.TransactionalID(id), kgo.TransactionTimeout(BatchTimeout))...)...)
+	if err != nil {
+		return nil, wrap("join "+group, err)
+	}
+	if _, _, err := transact.Client().ProducerID(ctx); err != nil {
+		transact.Close()
+		return nil, wrap("take the transactional id "+id, err)
+	}
+	return transact, nil
+}
+
+// Transaction writes the records, and commits them with what has been polled. It reports
+// false if the group has rebalanced, and the member has gone back to what was committed.
+func Transaction(ctx context.Context, transact *kgo.GroupTransactSession, records []kgo.Record) (committed bool, err error) {
+	if err := transact.Begin(); err != nil {
+		return false, wrap("begin a Kafka transaction", err)
+	}
+	first := kgo.AbortingFirstErrPromise(transact.Client())
+	for i := range records {
+		transact.Produce(ctx, &records[i], first.Promise())
+	}
+	if err := transact.Client().Flush(ctx); err != nil {
+		return false, wrap("write to Kafka", err)
+	}
+	produceErr := first.Err()
+	committed, err = transact.End(ctx, kgo.TransactionEndTry(produceErr == nil))
+	if produceErr != nil {
+		return false, wrap("write to Kafka", produceErr)
+	}
+	return committed, wrap("commit a Kafka transaction", err)
+}

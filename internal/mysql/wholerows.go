@@ -1,0 +1,12 @@
+package mysql
+
+import (
+	"context"
+
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+// WholeRowStatements returns none: Debezium does not start unless the binary log has whole rows.
+func (s *Source) WholeRowStatements(context.Context, []schema.Table) ([]string, error) {
+	return nil, nil
+}
