@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -206,5 +207,9 @@ func (c *contract) teardown() {
 	c.lethe("teardown", "--yes", "--drop-data")
 	require.Empty(c, c.connectors())
 	require.Empty(c, c.slots())
-	c.eventually("the topics are gone", func() error { return expect(len(c.topics("")) == 0, "%v", c.topics("")) })
+	c.eventually("the topics are gone", func() error {
+		// The topics of a connector that Lethe does not run have the database's name in theirs.
+		left := slices.DeleteFunc(c.topics(""), func(topic string) bool { return strings.HasPrefix(topic, c.env["LETHE_CONNECTOR"]+".") })
+		return expect(len(left) == 0, "%v", left)
+	})
 }
