@@ -157,7 +157,7 @@ func (j *Judge) Judge(r Row) (v Verdict) {
 			v.People, v.Silent = Union(v.People, people), false
 		}
 	}
-	v.Mentions = j.ties(j.Ownership.Mentions, r)
+	v.Mentions = j.ties(j.Mentions, r)
 
 	switch fate := j.Table.Fate(); {
 	case fate == schema.Keep:
