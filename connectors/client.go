@@ -310,6 +310,11 @@ func (c *Client) RestartFailed(ctx context.Context, name string) error {
 	return c.call(ctx, http.MethodPost, path(name, "/restart?includeTasks=true&onlyFailed=true"), nil, nil)
 }
 
+// Restart restarts a connector and its tasks, whatever their state.
+func (c *Client) Restart(ctx context.Context, name string) error {
+	return c.call(ctx, http.MethodPost, path(name, "/restart?includeTasks=true"), nil, nil)
+}
+
 // Resume starts a stopped or paused connector.
 func (c *Client) Resume(ctx context.Context, name string) error {
 	return c.call(ctx, http.MethodPut, path(name, "/resume"), nil, nil)

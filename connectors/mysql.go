@@ -59,7 +59,8 @@ func MySQL(access Config, database string, capture Capture) Config {
 		// server only the server's own prompts one. It sends those at 0.8 of the keep-alive interval.
 		"heartbeat.interval.ms":          "500",
 		"connect.keep.alive.interval.ms": "1000",
-		// At that interval the keep-alive would reconnect whenever Kafka is slow.
+		// At that interval the keep-alive would reconnect in mid-transaction whenever Kafka
+		// is slow. Lethe's watcher restarts a connector that has fallen silent instead.
 		"connect.keep.alive": "false",
 	})
 	config.selectColumns(capture)

@@ -151,7 +151,11 @@ func TestMySQLGoesOnAfterRestartsAndNamesAPurgedLog(t *testing.T) {
 		})
 	}
 	purge()
-	r.awaitHealthy()
+	r.eventually("the connector is in the new file", func() error {
+		report := r.status()
+		require.True(t, report.Healthy, "%q", report.Problems.Lines())
+		return expect(strings.HasPrefix(r.pg(`SHOW BINARY LOGS`), report.Binlog.File), "%+v", report.Binlog)
+	})
 
 	for _, gently := range []bool{true, false} {
 		if gently {

@@ -155,6 +155,12 @@ func (m Managed) Remove(ctx context.Context, keep int) error {
 // RestartFailed leaves a connector that has lost its place to a backfill.
 func (m Managed) RestartFailed(ctx context.Context, stream int) (bool, error) {
 	status, err := m.Status(ctx, stream)
+	if err == nil && status.State == connectors.Running {
+		if detached, err := m.Detached(ctx, stream); err != nil || !detached {
+			return false, err
+		}
+		return true, m.Connect.Restart(ctx, status.Name)
+	}
 	if err != nil || status.State != connectors.Failed {
 		return false, err
 	}

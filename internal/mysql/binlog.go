@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"strconv"
+	"time"
 
 	"github.com/lethe-cdc/lethe/connectors"
 	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/kafka"
+	"github.com/lethe-cdc/lethe/internal/progress"
 	"github.com/lethe-cdc/lethe/internal/source"
 	"github.com/lethe-cdc/lethe/schema"
 )
@@ -97,6 +99,29 @@ func (b binlog) Place(ctx context.Context, stream int) (source.Place, error) {
 		place.Lost = fault.New("run `lethe backfill`", "the source has purged the binary log %s, and with it changes that the connector had yet to read", at.File)
 	}
 	return place, err
+}
+
+// longestSilence is how long a connector may send no heartbeat. It sends one a second, within a long transaction too.
+const longestSilence = 10 * time.Second
+
+// Detached listens for the heartbeat of a connector that has something to read.
+// When MySQL shuts down cleanly, Debezium stops reading and goes on saying that it runs.
+func (b binlog) Detached(ctx context.Context, stream int) (silent bool, err error) {
+	if place, err := b.Place(ctx, stream); err != nil || place.Idle || place.Binlog == nil {
+		return false, err
+	}
+	topic, began := "__debezium-heartbeat."+b.pipeline.TopicPrefix(), time.Now()
+	before, err := b.kafka.EndOffsets(ctx, topic)
+	if err != nil {
+		return false, err
+	}
+	err = progress.Until(ctx, func() (bool, error) {
+		ends, err := b.kafka.EndOffsets(ctx, topic)
+		heard := ends.TotalBeyond(before) > 0
+		silent = err == nil && !heard && time.Since(began) > longestSilence
+		return heard || silent, err
+	})
+	return silent, err
 }
 
 // The binary log has every table's changes and any number of readers, so these have nothing to do.

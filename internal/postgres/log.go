@@ -26,3 +26,6 @@ func (w wal) Connector(capture connectors.Capture) connectors.Config {
 
 // Prepare has nothing to do: Debezium makes the slot.
 func (wal) Prepare(context.Context, connectors.Capture) error { return nil }
+
+// Detached reports false: this connector reconnects, or fails.
+func (wal) Detached(context.Context, int) (bool, error) { return false, nil }

@@ -56,6 +56,8 @@ type Log interface {
 	// Mark returns a position that a stream confirms only once every change committed
 	// before the call is in Kafka. It may take further calls to move the stream there.
 	Mark(ctx context.Context) (int64, error)
+	// Detached reports whether a connector that seems to run has lost the log, and will not find it again by itself.
+	Detached(ctx context.Context, stream int) (bool, error)
 	// Release frees what all streams but one hold. Their connectors must be gone.
 	Release(ctx context.Context, keep int) error
 }
