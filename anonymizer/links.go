@@ -109,7 +109,7 @@ func family(t schema.Type) string {
 
 // identifiable reports whether a request or a link can name one of the table's rows.
 func (r *resolver) identifiable(table *schema.Table, line int) bool {
-	ok := len(table.Key) > 0 && !slices.ContainsFunc(table.Key, func(name string) bool { return table.Column(name) == nil || family(table.Column(name).Source) == "" })
+	ok := table.Nameable()
 	if !ok {
 		r.add(line, "use a table that has such a key, or name one with `key:`", "the key of %s is not made of whole numbers, text, UUIDs or dates, so nothing can name its rows", table.Name)
 	}

@@ -64,6 +64,7 @@ func (r *resolver) resolveTable(t *tablePolicy, source *schema.SourceTable) sche
 		Key:        r.resolveKey(t, source),
 
 		TopicRetention: t.topicRetention,
+		Blind:          source.SilentCascades,
 		NoSnapshot:     !r.policy.snapshot,
 		IgnoreTruncate: t.ignoreTruncate,
 	}

@@ -21,6 +21,8 @@ type SourceTable struct {
 	Database string
 	// Unnumbered says that a column's Position is only its place in the order. See [Table.Positions].
 	Unnumbered bool
+	// SilentCascades says that a foreign key's actions change its rows with no event, as in MySQL.
+	SilentCascades bool
 	// ID tells the table from another that later takes its name.
 	ID      int64
 	Columns []SourceColumn

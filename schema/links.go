@@ -77,6 +77,14 @@ func (t *Table) Fate() Fate {
 	return t.OnForget
 }
 
+// Nameable reports whether a request or a link can name one of the table's rows: its key has one text in every store.
+func (t *Table) Nameable() bool {
+	return len(t.Key) > 0 && !slices.ContainsFunc(t.Key, func(name string) bool {
+		c := t.Column(name)
+		return c == nil || c.Source.Array || !c.Source.Kind.Integer() && !slices.Contains([]Kind{Text, UUID, Date}, c.Source.Kind)
+	})
+}
+
 // LinksOf returns the table's links of one kind.
 func (t *Table) LinksOf(kind LinkKind) []Link {
 	return slices.DeleteFunc(slices.Clone(t.Links), func(l Link) bool { return l.Kind != kind })

@@ -17,7 +17,7 @@ type Ownership struct {
 	Mentions []Link
 	// Owned says that a row can be a person's because one of theirs owns it.
 	Owned bool
-	// Parent says that a person's rows must be known by key, since they are owned or others point to them.
+	// Parent says that a person's rows must be known by key, since they are owned, others point to them, or the table is blind.
 	Parent bool
 }
 
@@ -85,7 +85,7 @@ func (p *Plan) Owned(subject string) []Ownership {
 		}
 	}
 	for i, o := range all {
-		all[i].Parent = o.Owned || pointedTo[o.Table.Name]
+		all[i].Parent = o.Owned || pointedTo[o.Table.Name] || o.Table.Blind && len(o.Links()) > 0 && o.Table.Nameable()
 	}
 	return all
 }

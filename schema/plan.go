@@ -60,6 +60,9 @@ type Table struct {
 	// Subject says that the rows are people, who can be forgotten.
 	Subject bool   `json:"subject,omitempty"`
 	Links   []Link `json:"links,omitempty"`
+	// Blind says that a link can change with no event that shows its old value. A
+	// forgotten person's rows must then be known by their own keys too.
+	Blind bool `json:"blind,omitempty"`
 	// OnForget is empty for the default: see [Table.Fate]. Reason is why rows are kept.
 	OnForget Fate   `json:"on_forget,omitempty"`
 	Reason   string `json:"reason,omitempty"`

@@ -7,13 +7,13 @@ type Upstream struct {
 	// FieldPrefix starts the names of the fields that it adds.
 	Flattened   bool   `json:"flattened,omitempty"`
 	FieldPrefix string `json:"field_prefix,omitempty"`
-	// Tombstones says that a record with no value may be the only sign of a delete.
-	Tombstones bool `json:"tombstones,omitempty"`
 }
 
 // Origin is where that connector writes a table's changes.
 type Origin struct {
 	Topic string `json:"topic"`
+	// Digest changes with any of the connector's settings that bear on the table.
+	Digest string `json:"digest,omitempty"`
 	// Widened names the columns that it adds to the row's key. Events that differ in one may
 	// be in different partitions, with no order between them, so ClickHouse must sort by these too.
 	Widened []string `json:"widened,omitempty"`

@@ -141,3 +141,39 @@ func TestTheirTopicsInAvro(t *testing.T) {
 	r.awaitClickHouse(`SELECT * FROM DB.orders_current`, "1 | "+r.pg(`SELECT `+hashed("s", "'ann@example.com'"))+" | -12.34 | 1970-01-01 00:00:01.500000")
 	r.awaitProblem("table orders has 1 quarantined records")
 }
+
+func TestTheirConnectorIsCheckedAndWatched(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, ticketSchema+`; CREATE TABLE visits (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE visits_all PARTITION OF visits DEFAULT`, ticketPolicy+"  visits:\n")
+	c := r.useTheirConnector(connectorConfig{"topic.heartbeat.prefix": "hb", "heartbeat.interval.ms": "500"})
+	require.Contains(t, r.refuses("check"), "does not send all the changes of table visits under that name")
+	r.writePolicy(ticketPolicy)
+	r.provision()
+
+	// The snapshot has seen the TRUNCATE, and the insert before it still waits for the relay.
+	r.lethe("pause")
+	r.sql(`INSERT INTO tickets VALUES (100, 1, 'early')`)
+	r.sql(`TRUNCATE tickets; INSERT INTO tickets VALUES (1, 1, 'new'), (2, 2, 'new')`)
+	backfill := r.start("backfill", "--table", "tickets")
+	r.eventually("the snapshot is written", func() error {
+		return expect(strings.Contains(backfill.stderr.String(), "ok  snapshot"), "%s", backfill.stderr.String())
+	})
+	r.lethe("resume")
+	r.succeeds(backfill)
+	r.sql(`UPDATE tickets SET status = 'seen'`)
+	r.converges(tickets)
+
+	c.configure(connectorConfig{"column.mask.with.3.chars": "public.people.email"})
+	r.awaitProblem("has other settings than table people was planned for")
+	require.Contains(t, r.refuses("provision"), "changes people.email by a column.mask setting")
+	delete(c.config, "column.mask.with.3.chars")
+	c.configure(flattened)
+	r.provision()
+	r.awaitHealthy()
+
+	// A flattened event does not show whose the ticket was.
+	r.forget("1")
+	r.sql(`UPDATE tickets SET person_id = NULL WHERE person_id = 1; UPDATE tickets SET status = 'last' WHERE id = 2`)
+	r.awaitClickHouse(`SELECT id, status FROM DB.tickets_current`, "2 | last")
+	r.verifies()
+}

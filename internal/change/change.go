@@ -71,6 +71,9 @@ func Diff(before, after *schema.Plan, forgotten []string) Set {
 		} else {
 			d.columns(old, t)
 			d.settings(old, t)
+			if old.Origin.Digest != t.Origin.Digest {
+				d.add(Change{Action: "~", Table: t.Name, Detail: "its connector's settings have changed", Effort: Backfill})
+			}
 		}
 	}
 	for _, t := range before.Tables {

@@ -36,11 +36,13 @@ type Translator struct {
 	kept  map[string]schema.Type
 	// schemas holds each schema that has been seen, by its text.
 	schemas map[string]*field
+	// deleted holds the keys whose delete has been seen, and not yet the tombstone that repeats it.
+	deleted map[string]bool
 }
 
 // NewTranslator returns the translator of a table, which may be nil.
 func NewTranslator(upstream schema.Upstream, table *schema.Table) *Translator {
-	t := &Translator{upstream: upstream, table: table, kept: map[string]schema.Type{}, schemas: map[string]*field{}}
+	t := &Translator{upstream: upstream, table: table, kept: map[string]schema.Type{}, schemas: map[string]*field{}, deleted: map[string]bool{}}
 	if table != nil {
 		for _, c := range table.Kept() {
 			t.kept[c.SourceName] = c.Source
@@ -105,28 +107,37 @@ func (t *Translator) Translate(key, value []byte, millis int64) ([]byte, error) 
 	if err != nil {
 		return nil, err
 	}
-	keyColumns, keySchema, err := t.unwrap(key)
-	if t.table != nil && (payload != nil || t.upstream.Tombstones) {
-		// The markers of an erasure have no value, and a key of their own.
-		if keyColumns.get("_lethe") != nil {
-			return nil, nil
-		}
+	keyColumns, keySchema, keyErr := t.unwrap(key)
+	// The markers of an erasure have no value, and a key of their own.
+	if payload == nil && (t.table == nil || keyColumns.get("_lethe") != nil || t.deleted[string(key)]) {
+		delete(t.deleted, string(key))
+		return nil, nil
+	}
+	if t.table != nil {
 		if err := t.checkKey(keyColumns); err != nil {
 			return nil, err
 		}
+		if delete(t.deleted, string(key)); len(t.deleted) == maxDeleted {
+			clear(t.deleted)
+		}
+		if string(payload.get("op")) == `"d"` && !t.isFlat(payload, described) || strings.Trim(string(payload.get(deletedField)), `"`) == "true" {
+			t.deleted[string(key)] = true
+		}
 	}
 	switch {
-	case payload == nil && !t.upstream.Tombstones:
-		return nil, nil
-	case payload == nil && (err != nil || keyColumns == nil):
+	case payload == nil && (keyErr != nil || keyColumns == nil):
 		return nil, errors.New("it is a delete whose key cannot be read")
 	case payload == nil:
+		// A transform, or compaction, has left no other sign of the delete.
 		return t.flattened(append(keyColumns, member{deletedField, []byte("true")}), keySchema, millis)
 	case t.isFlat(payload, described):
 		return t.flattened(payload, described, millis)
 	}
 	return t.envelope(payload, described)
 }
+
+// maxDeleted bounds the keys that wait for a tombstone, which a connector may never send.
+const maxDeleted = 10_000
 
 // checkKey refuses a key that has been widened since the plan was made. Its row would be in ClickHouse twice, or not at all.
 func (t *Translator) checkKey(key object) error {

@@ -51,7 +51,6 @@ func TestValuesTakeLethesEncodings(t *testing.T) {
 
 func TestFormsOfARecord(t *testing.T) {
 	flat := schema.Upstream{Flattened: true, FieldPrefix: DefaultPrefix}
-	tombstones := schema.Upstream{Flattened: true, Tombstones: true}
 	const key = `{"id":1}`
 	for _, c := range []struct {
 		upstream         schema.Upstream
@@ -63,11 +62,10 @@ func TestFormsOfARecord(t *testing.T) {
 		{flat, key, `{"id":1,"v":"a","__deleted":"maybe"}`, `its __deleted is neither true nor false`},
 		{flat, key, `{"id":1}`, `it lacks the column "v"`},
 		{flat, `{"id":1,"v":"a"}`, `{"id":1,"v":"a"}`, "its key has the column \"v\", which ClickHouse does not sort by until the next `lethe provision`"},
-		{flat, key, ``, ``},
-		{tombstones, `{"schema":{"name":"p.t.Key"},"payload":{"id":1}}`, ``, `{"op":"d","source":{"ts_ms":7},"before":{"id":1}}`},
-		{tombstones, `{"_lethe":"roll"}`, ``, ``},
-		{tombstones, ``, ``, `it is a delete whose key cannot be read`},
-		{schema.Upstream{}, key, `{"schema":null,"payload":null}`, ``},
+		{flat, `{"schema":{"name":"p.t.Key"},"payload":{"id":1}}`, ``, `{"op":"d","source":{"ts_ms":7},"before":{"id":1}}`},
+		{flat, `{"_lethe":"roll"}`, ``, ``},
+		{flat, ``, ``, `it is a delete whose key cannot be read`},
+		{schema.Upstream{}, key, `{"schema":null,"payload":null}`, `{"op":"d","source":{"ts_ms":7},"before":{"id":1}}`},
 		{schema.Upstream{}, key, `{"op":"c"} secret`, `it is not a JSON object in Debezium's form`},
 	} {
 		event, err := NewTranslator(c.upstream, tableOf(schema.Text)).Translate([]byte(c.key), []byte(c.value), 7)
@@ -83,4 +81,15 @@ func TestAValueThatNeedsItsSchemaIsNotGuessedAt(t *testing.T) {
 	table.Origin.Ambiguous = []string{"v"}
 	_, err := NewTranslator(schema.Upstream{}, table).Translate(nil, []byte(`{"op":"c","after":{"id":1,"v":1500}}`), 0)
 	require.EqualError(t, err, `it has no schema to say how column "v" is encoded`)
+}
+
+func TestATombstoneIsADeleteUnlessItRepeatsOne(t *testing.T) {
+	for _, deleted := range []string{`{"op":"d","before":{"id":1,"v":"a"}}`, `{"id":1,"v":"a","__deleted":"true"}`} {
+		translator := NewTranslator(schema.Upstream{}, tableOf(schema.Text))
+		for i, value := range []string{deleted, "", ""} {
+			event, err := translator.Translate([]byte(`{"id":1}`), []byte(value), 0)
+			require.NoError(t, err)
+			require.Equal(t, i == 1, event == nil, "record %d after %s", i, deleted)
+		}
+	}
 }

@@ -120,9 +120,10 @@ func (c *conclusion) lookAround(ctx context.Context, requests []ledger.Request) 
 	if c.strays, err = c.Warehouse.Strays(ctx); err != nil {
 		return err
 	}
-	c.readers, err = c.Kafka.Readers(ctx, slices.Concat(topicsOf(c.linked(), rawTopic), topicsOf(c.linked(), cleanTopic)))
+	origins := topicsOf(c.linked(), func(t *schema.Table) string { return t.Origin.Topic })
+	c.readers, err = c.Kafka.Readers(ctx, slices.Concat(origins, topicsOf(c.linked(), rawTopic), topicsOf(c.linked(), cleanTopic)))
 	c.readers = slices.DeleteFunc(c.readers, func(group string) bool {
-		return group == c.Config.Name.AnonymizerGroup() || group == c.Config.Name.SinkGroup()
+		return group == c.Config.Name.AnonymizerGroup() || group == c.Config.Name.SinkGroup() || group == c.Config.Name.RelayGroup()
 	})
 	return err
 }

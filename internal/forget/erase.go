@@ -217,7 +217,12 @@ func cleanTopic(t *schema.Table) string { return t.CleanTopic }
 // Kafka cannot remove single records from them, and they have all been masked.
 func (s *Service) PurgeRawTopics(ctx context.Context) (e Evidence, err error) {
 	var from, to kafka.Offsets
-	if s.plan.Upstream != nil && s.Config.TrimConnectorTopics.On() {
+	requests, err := s.Ledger.RequestsAt(ctx, ledger.Erasing)
+	if err != nil {
+		return e, err
+	}
+	// A backfill has put nothing into the topics of someone else's connector.
+	if len(requests) > 0 && s.plan.Upstream != nil && s.Config.TrimConnectorTopics.On() {
 		// They come first, since what the relay reads meanwhile goes into Lethe's own.
 		if from, to, err = s.Relay().Purge(ctx, s.linked()); err != nil {
 			return e, err

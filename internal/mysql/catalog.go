@@ -26,7 +26,7 @@ func (s *Source) Catalog(ctx context.Context) (catalog schema.Catalog, err error
 		// MySQL has no lasting id for a table, so the name stands for one.
 		digest := sha256.Sum256([]byte(row[0]))
 		catalog[i] = schema.SourceTable{
-			Name: schema.TableName{Table: row[0]}, Database: s.login.database, ID: int64(binary.BigEndian.Uint32(digest[:])) + 1, Unnumbered: true,
+			Name: schema.TableName{Table: row[0]}, Database: s.login.database, ID: int64(binary.BigEndian.Uint32(digest[:])) + 1, Unnumbered: true, SilentCascades: true,
 			Rows: int64(number(row[2])),
 		}
 		if byName[row[0]] = &catalog[i]; row[1] != "InnoDB" {

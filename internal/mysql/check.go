@@ -119,9 +119,29 @@ func (b binlog) GrantStatements(plan *schema.Plan) []string {
 	return statements
 }
 
-// CheckPublish warns of the changes that InnoDB makes by itself, which it does not log.
-func (b binlog) CheckPublish(ctx context.Context, plan *schema.Plan) (f source.Findings, err error) {
-	keys, err := b.foreignKeys(ctx)
+// CheckPublish finds nothing, since the log has every table.
+func (binlog) CheckPublish(context.Context, *schema.Plan) (source.Findings, error) {
+	return source.Findings{}, nil
+}
+
+// checkLinks warns of the changes that InnoDB makes by itself, which it does not log,
+// and of links that MySQL follows in other spellings too.
+func (s *Source) checkLinks(ctx context.Context, plan *schema.Plan) (f source.Findings, err error) {
+	catalog, err := s.Catalog(ctx)
+	if err != nil {
+		return f, err
+	}
+	for _, t := range plan.Tables {
+		for _, link := range t.Links {
+			for _, name := range link.Columns {
+				if c := catalog.Table(t.Name).Column(name); strings.HasSuffix(c.Collation, "_ci") {
+					f.Warnings.Add("give it and that key a binary collation, unless the application always spells them alike",
+						"%s.%s can point to a row of %s in another letter case, and Lethe would not suppress such a row of a forgotten person's", t.Name, name, link.Table)
+				}
+			}
+		}
+	}
+	keys, err := s.foreignKeys(ctx)
 	byAction := map[string][]string{}
 	for _, k := range keys {
 		for _, action := range []string{"ON DELETE " + k.onDelete, "ON UPDATE " + k.onUpdate} {
@@ -141,6 +161,9 @@ func (b binlog) CheckPublish(ctx context.Context, plan *schema.Plan) (f source.F
 
 // CheckTables tests that Lethe's user can read the whole of each table, and that its dates and any key that the policy names will do.
 func (s *Source) CheckTables(ctx context.Context, plan *schema.Plan) (f source.Findings, err error) {
+	if f, err = s.checkLinks(ctx, plan); err != nil {
+		return f, err
+	}
 	for i, t := range plan.Tables {
 		// Debezium reads a table's definition, which takes a privilege on more than some columns.
 		table := s.quoteTable(t.Source)

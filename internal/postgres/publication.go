@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lethe-cdc/lethe/connectors"
 	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/pgdb"
 	"github.com/lethe-cdc/lethe/schema"
@@ -138,4 +140,16 @@ func (s *Source) Uncaptured(ctx context.Context, plan *schema.Plan) ([]string, e
 				WHERE pubname = $1 AND prrelid = id AND `+complete+` AND `+unfiltered+`)
 			OR EXISTS (SELECT FROM pg_class WHERE relreplident <> 'f' AND oid IN (SELECT id UNION SELECT relid FROM pg_partition_tree(id))))`,
 		s.pipeline.Publication(), plan.Names(), quoteTables(plan))
+}
+
+// Unstreamed returns the plan's tables that someone else's publication lacks, or has only as their partitions.
+func (s *Source) Unstreamed(ctx context.Context, config connectors.Config, plan *schema.Plan) ([]string, error) {
+	if config["plugin.name"] != "pgoutput" {
+		return nil, nil
+	}
+	return query(ctx, s, "read the publication", pgx.RowTo[string], `
+		SELECT name FROM unnest($2::text[], $3::bigint[]::oid[]) t(name, id) JOIN pg_class c ON c.oid = id JOIN pg_namespace n ON n.oid = relnamespace
+		WHERE NOT EXISTS (SELECT FROM pg_publication_tables JOIN pg_publication USING (pubname)
+			WHERE pubname = $1 AND schemaname = nspname AND tablename = relname AND pubinsert AND pubupdate AND pubdelete)`,
+		cmp.Or(config["publication.name"], "dbz_publication"), plan.Names(), sourceIDs(plan))
 }

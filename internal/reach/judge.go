@@ -150,9 +150,10 @@ func (j *Judge) Judge(r Row) (v Verdict) {
 		v.People = Union(v.People, tie.People)
 	}
 	// A row that is known to be theirs stays so when the link that named them becomes NULL.
-	// And a marker for a row that went to a forgotten person still shows its former owner.
+	// And a marker for a row that went to a forgotten person still shows its former owner,
+	// as may a blind table's row itself.
 	loose := func(l schema.Link) bool { return r.Texts[slices.Index(j.fields, l.Columns[len(l.Columns)-1])] == nil }
-	if (j.Self() || j.Parent) && (len(deciding) == 0 || slices.ContainsFunc(j.Direct, loose) || r.Deleted) {
+	if (j.Self() || j.Parent) && (len(deciding) == 0 || slices.ContainsFunc(j.Direct, loose) || r.Deleted || j.Table.Blind) {
 		if people := j.owners(j.Table.Name, j.Key(r)); people != nil {
 			v.People, v.Silent = Union(v.People, people), false
 		}

@@ -27,11 +27,15 @@ type Source struct {
 	// plain holds the text behind each masked one that has been seen, and lost the keys that the source does not have.
 	plain map[string]string
 	lost  map[[2]string]bool
+	// present holds the table and key of each row that has been seen. respelled holds, by
+	// table, handle and column, the text of the key that a link spells in another way.
+	present   map[[2]string]bool
+	respelled map[[3]string]string
 }
 
 // OpenSource reads what a source has to say of its tables. The caller must set Mask.
 func OpenSource(ctx context.Context, plan *schema.Plan, from source.Source) (_ *Source, err error) {
-	s := &Source{Plan: plan, Finder: from, plain: map[string]string{}, lost: map[[2]string]bool{}}
+	s := &Source{Plan: plan, Finder: from, plain: map[string]string{}, lost: map[[2]string]bool{}, present: map[[2]string]bool{}, respelled: map[[3]string]string{}}
 	if s.Catalog, err = from.Catalog(ctx); err != nil {
 		return nil, err
 	}
@@ -71,7 +75,9 @@ func (s *Source) Row(t *schema.Table, hit source.Hit) Row {
 	r := Row{Texts: make([]*string, len(fields))}
 	r.Handle, _ = rowkey.Of(hit.Fields[:len(t.Key)])
 	for i, c := range t.Pick(fields) {
-		if hit.Fields[i] != nil {
+		if text, ok := s.respelled[[3]string{t.Name, r.Handle, c.Name}]; ok && hit.Fields[i] != nil {
+			r.Texts[i] = new(s.learn(c.Rule, text))
+		} else if hit.Fields[i] != nil {
 			r.Texts[i] = new(s.learn(c.Rule, *hit.Fields[i]))
 		}
 	}
@@ -170,17 +176,35 @@ func (s *Source) Rows(ctx context.Context, t *schema.Table, probes []Probe) (map
 		if err != nil {
 			return nil, err
 		}
-		hits, err := s.Look(ctx, t, p.Columns, slices.Collect(maps.Values(keys)), false, masked...)
+		values := slices.Collect(maps.Values(keys))
+		hits, err := s.Look(ctx, t, p.Columns, values, false, masked...)
 		if err != nil {
 			return nil, err
 		}
 		for _, hit := range hits {
+			s.respell(t, p, values[hit.Value], hit)
 			// A row whose key is NULL has no copy, and nothing by which to change it.
 			if r := s.Row(t, hit); !slices.Contains(r.Texts[:len(t.Key)], nil) {
 				r.Unblanked = slices.ContainsFunc(hit.Fields[len(r.Texts):], func(text *string) bool { return text != nil })
-				rows[r.Handle] = []Row{r}
+				rows[r.Handle], s.present[[2]string{t.Name, r.Handle}] = []Row{r}, true
 			}
 		}
 	}
 	return rows, nil
+}
+
+// respell notes that a hit's link means a key that it spells in another way, as 'Ann' means
+// 'ann' under MySQL's usual collation. The key must be a row's, and under the same collation.
+func (s *Source) respell(t *schema.Table, p Probe, key []string, hit source.Hit) {
+	if !s.present[[2]string{p.Target.Name, rowkey.Join(key)}] {
+		return
+	}
+	handle, _ := rowkey.Of(hit.Fields[:len(t.Key)])
+	for i, name := range p.Columns {
+		collation := s.Catalog.Table(t.Name).Column(name).Collation
+		if collation != "" && !slices.Contains(t.Key, name) && collation == s.Catalog.Table(p.Target.Name).Column(p.Target.Key[i]).Collation &&
+			*hit.Fields[slices.Index(t.LinkFields(), name)] != key[i] {
+			s.respelled[[3]string{t.Name, handle, name}] = key[i]
+		}
+	}
 }

@@ -34,7 +34,7 @@ func (f Feed) Adapt(ctx context.Context, plan *schema.Plan, catalog schema.Catal
 	tables := map[string]string{}
 	for i := range plan.Tables {
 		t := &plan.Tables[i]
-		t.Origin.Topic = cmp.Or(t.Origin.Topic, s.topic(t))
+		t.Origin.Topic, t.Origin.Digest, t.Blind = cmp.Or(t.Origin.Topic, s.topic(t)), s.digest(t), true
 		switch other := tables[t.Origin.Topic]; {
 		case slices.Contains(slices.Concat(plan.RawTopics(), plan.CleanTopics()), t.Origin.Topic):
 			a.refuse("give the pipeline another LETHE_NAME or target_topic", "writes to %s, which is the name of one of Lethe's own topics", t.Origin.Topic)
@@ -86,6 +86,9 @@ func (a *adapter) adaptColumns(t *schema.Table, described *schema.SourceTable) {
 		if !a.selects("column", a.qualified(t)+"."+column.Name) {
 			a.refuse("give it the rule drop", "leaves out %s.%s", t.Name, column.Name)
 			continue
+		}
+		if setting := a.alters(t, column.Name); setting != "" {
+			a.refuse("give it the rule drop, or leave the masking to Lethe, whose snapshots read the source itself", "changes %s.%s by a %s setting", t.Name, column.Name, setting)
 		}
 		for _, e := range encodings {
 			switch choice := a.get(e.setting, e.fallback); {

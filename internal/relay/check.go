@@ -47,6 +47,18 @@ func (f Feed) CheckPublish(ctx context.Context, plan *schema.Plan) (found source
 		warn("run `lethe verify` to see that they change no value", "connector %s has transforms that Lethe does not know: %s", name, strings.Join(s.others, ", "))
 	}
 
+	if s.config["converters"] != "" {
+		warn("run `lethe verify` to see that they change no value", "connector %s has custom converters", name)
+	}
+	unstreamed, err := f.Source.Unstreamed(ctx, s.config, plan)
+	if err != nil {
+		return found, err
+	}
+	for _, table := range unstreamed {
+		found.Problems.Add("have its owner add the table, with publish_via_partition_root = true if it is partitioned, and backfill it if Lethe has copied it",
+			"the publication of connector %s does not send all the changes of table %s under that name", name, table)
+	}
+
 	ends, err := f.Kafka.EndOffsets(ctx, plan.OriginTopics()...)
 	if err != nil {
 		return found, err
@@ -102,6 +114,15 @@ func (f Feed) checkTrimmable(ctx context.Context, topics []string) error {
 	return problems.Err()
 }
 
+// Uncaptured returns the tables that have left the connector's publication.
+func (f Feed) Uncaptured(ctx context.Context, plan *schema.Plan) ([]string, error) {
+	config, err := f.Connect.Config(ctx, f.Config.Connector)
+	if err != nil {
+		return nil, err
+	}
+	return f.Source.Unstreamed(ctx, config, plan)
+}
+
 // The rest has nothing to do, since Lethe sets up neither the source nor a connector.
 
 // Validate does nothing.
@@ -121,9 +142,6 @@ func (Feed) PublishStatements(context.Context, *schema.Plan) ([]string, error) {
 
 // Publish does nothing.
 func (Feed) Publish(context.Context, *schema.Plan) (int, error) { return 0, nil }
-
-// Uncaptured returns none.
-func (Feed) Uncaptured(context.Context, *schema.Plan) ([]string, error) { return nil, nil }
 
 // Unpublish does nothing.
 func (Feed) Unpublish(context.Context) error { return nil }

@@ -12,7 +12,6 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/lethe-cdc/lethe/connectors"
@@ -51,7 +50,21 @@ func (f Feed) Start(ctx context.Context, stream connectors.Capture) error {
 	if err := f.Ledger.PlaceRelay(ctx, stream.Stream); err != nil {
 		return err
 	}
-	return f.snapshot(ctx, stream)
+
+	read := &schema.Plan{Tables: slices.DeleteFunc(slices.Clone(stream.Tables), func(t schema.Table) bool { return slices.Contains(stream.Skip, t.Name) })}
+	ends, err := f.Kafka.EndOffsets(ctx, read.OriginTopics()...)
+	if err != nil {
+		return err
+	}
+	if err := f.snapshot(ctx, read.Tables, stream.Epoch); err != nil {
+		return err
+	}
+	// Earlier events must not be played over the snapshot, which has seen what no event
+	// shows, such as a TRUNCATE. Until the sweep, nothing stands for their deletes.
+	if err := f.Ledger.MarkDue(ctx, ledger.Need{Tables: read.Names(), Reason: "its last backfill did not finish", Epoch: new(stream.Epoch - 1)}); err != nil {
+		return err
+	}
+	return f.Kafka.Commit(ctx, f.group(), ends)
 }
 
 func (f Feed) takePlace(ctx context.Context, topics []string) error {
@@ -145,7 +158,26 @@ func (f Feed) Place(ctx context.Context, stream int) (place source.Place, err er
 	if err == nil {
 		place.Lost, err = f.gap(ctx, plan.OriginTopics())
 	}
+	if err == nil && place.Lost == nil {
+		place.Lost, err = f.reconfigured(ctx, plan)
+	}
 	return place, err
+}
+
+// reconfigured returns a problem if the connector no longer writes a table as the plan has it.
+func (f Feed) reconfigured(ctx context.Context, plan *schema.Plan) (*fault.Problem, error) {
+	s, err := f.settings(ctx)
+	if err != nil && s.config == nil && fault.Permanent(err) {
+		return nil, nil // Status says that it is gone.
+	} else if err != nil {
+		return nil, err
+	}
+	for _, t := range plan.Tables {
+		if s.digest(&t) != t.Origin.Digest {
+			return fault.New("see `lethe plan`, and run `lethe provision`", "connector %s has other settings than table %s was planned for", f.Config.Connector, t.Name), nil
+		}
+	}
+	return nil, nil
 }
 
 const backfill = "run `lethe backfill`"
@@ -220,6 +252,10 @@ func (f Feed) awaitConnector(ctx context.Context, ours []string) error {
 	if err != nil {
 		return err
 	}
+	s, err := f.settings(ctx)
+	if err != nil {
+		return err
+	}
 	name := f.Config.Connector
 	var ends kafka.Offsets
 	began, moved := time.Now(), time.Now()
@@ -250,10 +286,7 @@ func (f Feed) awaitConnector(ctx context.Context, ours []string) error {
 		if err != nil {
 			return false, err
 		}
-		// Heartbeats go on however quiet the tables are.
-		topics = slices.DeleteFunc(topics, func(topic string) bool {
-			return strings.Contains(topic, "heartbeat") || strings.HasSuffix(topic, ".message") || strings.HasSuffix(topic, ".transaction")
-		})
+		topics = slices.DeleteFunc(topics, func(topic string) bool { return !s.holdsRows(topic) })
 		now, err := f.Kafka.EndOffsets(ctx, append(topics, ours...)...)
 		if !maps.EqualFunc(now, ends, maps.Equal) {
 			ends, moved = now, time.Now()

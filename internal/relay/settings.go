@@ -3,6 +3,10 @@ package relay
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
 	"net/url"
 	"regexp"
 	"slices"
@@ -77,8 +81,6 @@ func (s settings) upstream(name string) (u schema.Upstream, deletes bool) {
 			mode = "tombstone"
 		}
 	}
-	// Under a rewrite mode, a tombstone only repeats the record before it.
-	u.Tombstones = mode != "drop" && !strings.HasPrefix(mode, "rewrite")
 	return u, mode != "drop"
 }
 
@@ -90,8 +92,7 @@ var notInTopic = regexp.MustCompile(`[^a-zA-Z0-9._-]`)
 
 // topic returns the topic that Debezium names after a table.
 func (s settings) topic(t *schema.Table) string {
-	parts := []string{cmp.Or(s.config["topic.prefix"], s.config["database.server.name"]), cmp.Or(t.Source.Schema, s.database), t.Source.Table}
-	return notInTopic.ReplaceAllString(strings.Join(parts, cmp.Or(s.config["topic.delimiter"], ".")), "_")
+	return notInTopic.ReplaceAllString(s.prefix()+cmp.Or(t.Source.Schema, s.database)+cmp.Or(s.config["topic.delimiter"], ".")+t.Source.Table, "_")
 }
 
 // matches is Debezium's test of a name against a pattern: all of it, in any letter case.
@@ -100,12 +101,24 @@ func matches(pattern, name string) bool {
 	return matched
 }
 
+// lists reports whether a setting has a pattern that matches a name.
+func (s settings) lists(key, name string) bool {
+	return slices.ContainsFunc(strings.Split(s.config[key], ","), func(pattern string) bool { return matches(pattern, name) })
+}
+
 // selects reports whether a pair of include and exclude lists lets a name through.
 func (s settings) selects(what, name string) bool {
-	listed := func(key string) bool {
-		return slices.ContainsFunc(strings.Split(s.config[key], ","), func(pattern string) bool { return matches(pattern, name) })
-	}
-	return (s.config[what+".include.list"] == "" || listed(what+".include.list")) && !listed(what+".exclude.list")
+	return (s.config[what+".include.list"] == "" || s.lists(what+".include.list", name)) && !s.lists(what+".exclude.list", name)
+}
+
+func (s settings) prefix() string {
+	return cmp.Or(s.config["topic.prefix"], s.config["database.server.name"]) + cmp.Or(s.config["topic.delimiter"], ".")
+}
+
+// holdsRows reports whether one of the connector's topics is a table's, and not one of heartbeats, which go on however quiet the tables are.
+func (s settings) holdsRows(topic string) bool {
+	rest, ours := strings.CutPrefix(topic, s.prefix())
+	return ours && strings.Contains(rest, cmp.Or(s.config["topic.delimiter"], "."))
 }
 
 // key returns the columns of a table's Kafka key: those that message.key.columns names, or else its primary key.
@@ -127,6 +140,35 @@ func (s settings) key(t *schema.Table) (columns []string) {
 		return t.SourceKey
 	}
 	return columns
+}
+
+// alters returns the setting by which the connector masks or cuts a column's values, or nothing.
+func (s settings) alters(t *schema.Table, column string) string {
+	for _, key := range slices.Sorted(maps.Keys(s.config)) {
+		if (strings.HasPrefix(key, "column.mask.") || strings.HasPrefix(key, "column.truncate.")) && s.lists(key, s.qualified(t)+"."+column) {
+			// The name of a hash's setting ends with its salt.
+			return strings.Join(strings.SplitN(key, ".", 3)[:2], ".")
+		}
+	}
+	return ""
+}
+
+// shaping matches the settings that decide the form of every record.
+var shaping = regexp.MustCompile(`^(transforms|predicates|converters|skipped\.operations|time\.precision\.mode|include\.unknown|[a-z.]+\.handling\.mode$|(key|value)\.converter(\.schemas\.enable)?$)`)
+
+// digest sums up the settings that bear on a table. Adding another table to the connector leaves it alone.
+func (s settings) digest(t *schema.Table) string {
+	sum := sha256.New()
+	_, _ = fmt.Fprintln(sum, s.topic(t), s.key(t), s.selects("table", s.qualified(t))) // A hash takes everything.
+	for _, c := range t.Kept() {
+		_, _ = fmt.Fprintln(sum, s.selects("column", s.qualified(t)+"."+c.SourceName), s.alters(t, c.SourceName))
+	}
+	for _, key := range slices.Sorted(maps.Keys(s.config)) {
+		if shaping.MatchString(key) {
+			_, _ = fmt.Fprintln(sum, key, s.config[key])
+		}
+	}
+	return hex.EncodeToString(sum.Sum(nil)[:8])
 }
 
 // An encoding is a setting of Debezium's that decides how some columns' values are written.

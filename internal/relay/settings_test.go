@@ -14,31 +14,26 @@ func TestDeletesUnderOldAndNewOptionNames(t *testing.T) {
 	for _, c := range []struct {
 		options string
 		modern  bool
-		want    string
+		deletes bool
 	}{
-		{"delete.handling.mode=rewrite", false, "rewritten"},
-		{"delete.handling.mode=rewrite drop.tombstones=false", false, "rewritten"},
-		{"delete.handling.mode=none", false, "tombstones"},
-		{"drop.tombstones=false", false, "tombstones"},
-		{"", false, "lost"},
-		{"delete.handling.mode=drop delete.tombstone.handling.mode=REWRITE", false, "rewritten"},
-		{"delete.tombstone.handling.mode=rewrite-with-tombstone", true, "rewritten"},
-		{"delete.tombstone.handling.mode=drop", true, "lost"},
-		{"delete.handling.mode=rewrite", true, "tombstones"},
-		{"", true, "tombstones"},
+		{"delete.handling.mode=rewrite", false, true},
+		{"delete.handling.mode=rewrite drop.tombstones=false", false, true},
+		{"delete.handling.mode=none", false, true},
+		{"drop.tombstones=false", false, true},
+		{"", false, false},
+		{"delete.handling.mode=drop delete.tombstone.handling.mode=REWRITE", false, true},
+		{"delete.tombstone.handling.mode=rewrite-with-tombstone", true, true},
+		{"delete.tombstone.handling.mode=drop", true, false},
+		{"delete.handling.mode=rewrite", true, true},
+		{"", true, true},
 	} {
 		s := settings{config: connectors.Config{}, flattener: "t.", modern: c.modern}
 		for option := range strings.FieldsSeq(c.options) {
 			name, value, _ := strings.Cut(option, "=")
 			s.config["t."+name] = value
 		}
-		got := "rewritten"
-		if upstream, deletes := s.upstream("c"); !deletes {
-			got = "lost"
-		} else if upstream.Tombstones {
-			got = "tombstones"
-		}
-		require.Equal(t, c.want, got, "%+v", c)
+		_, deletes := s.upstream("c")
+		require.Equal(t, c.deletes, deletes, "%+v", c)
 	}
 }
 
@@ -50,5 +45,12 @@ func TestTheKeyIsAsDebeziumReadsMessageKeyColumns(t *testing.T) {
 	} {
 		s := settings{config: connectors.Config{"message.key.columns": setting}, database: "inventory"}
 		require.Equal(t, strings.Fields(want), s.key(table), setting)
+	}
+}
+
+func TestOnlyTablesTopicsShowThatAConnectorIsBusy(t *testing.T) {
+	s := settings{config: connectors.Config{"topic.prefix": "shop"}}
+	for topic, want := range map[string]bool{"shop.public.heartbeats": true, "hb.shop": false, "shop.message": false, "shop.transaction": false, "shop": false} {
+		require.Equal(t, want, s.holdsRows(topic), topic)
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/lethe-cdc/lethe/connectors"
 	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/kafka"
 	"github.com/lethe-cdc/lethe/internal/names"
@@ -25,10 +24,10 @@ func stamp(epoch int) []kgo.RecordHeader {
 
 // snapshot writes the tables' rows to the raw topics, and announces that as Debezium does.
 // Its short reads are no consistent view, but the changes that follow under a higher epoch make up for that.
-func (f Feed) snapshot(ctx context.Context, stream connectors.Capture) error {
+func (f Feed) snapshot(ctx context.Context, tables []schema.Table, epoch int) error {
 	notify := func(kind string, rows int64) error {
 		return f.Kafka.Produce(ctx, &kgo.Record{
-			Topic: f.Config.Name.NotificationTopic(), Headers: stamp(stream.Epoch),
+			Topic: f.Config.Name.NotificationTopic(), Headers: stamp(epoch),
 			Value: fmt.Appendf(nil, `{"type":%q,"additional_data":{"total_rows_scanned":"%d"}}`, kind, rows),
 		})
 	}
@@ -39,15 +38,12 @@ func (f Feed) snapshot(ctx context.Context, stream connectors.Capture) error {
 	if err := notify("STARTED", 0); err != nil {
 		return err
 	}
-	for _, t := range stream.Tables {
-		if slices.Contains(stream.Skip, t.Name) {
-			continue
-		}
+	for _, t := range tables {
 		described := catalog.Table(t.Name)
 		if drifts := t.Drift(described); len(drifts) > 0 {
 			return fault.New("see `lethe plan`, and run `lethe provision`", "table %s cannot be read: in the source, %s", t.Name, drifts[0])
 		}
-		rows, err := f.copyTable(ctx, &t, described, stream.Epoch)
+		rows, err := f.copyTable(ctx, &t, described, epoch)
 		if err == nil {
 			err = notify("TABLE_SCAN_COMPLETED", rows)
 		}

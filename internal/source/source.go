@@ -9,6 +9,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/lethe-cdc/lethe/connectors"
 	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/schema"
 )
@@ -32,6 +33,8 @@ type Source interface {
 	CheckTables(ctx context.Context, plan *schema.Plan) (Findings, error)
 	// WholeRowStatements returns what would make the log hold the whole old row of each of the tables' changes.
 	WholeRowStatements(ctx context.Context, tables []schema.Table) ([]string, error)
+	// Unstreamed returns the plan's tables whose changes the source does not send, under their own names, to a connector with a config.
+	Unstreamed(ctx context.Context, config connectors.Config, plan *schema.Plan) ([]string, error)
 	// Log returns the change log, for connectors of Lethe's own.
 	Log(h Hookup) (Log, error)
 	// Close ends the connections.
