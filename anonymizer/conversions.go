@@ -12,7 +12,7 @@ import (
 // converts reports whether the row that was just masked has a value that
 // ClickHouse cannot hold as it is. docs/types.md lists the conversions.
 func (m *masker) converts() bool {
-	if m.event.op == 'd' {
+	if m.event.op == 'd' || !m.event.unusual {
 		return false
 	}
 	for i, raw := range m.event.after.values {

@@ -6,7 +6,8 @@
 //   - policy.go parses the YAML policy, and rules.go defines its rules.
 //   - resolve.go, links.go and fates.go check a policy against the source's catalog and make a plan.
 //   - event.go decodes an event and values.go its values. masker.go decides which
-//     records it yields, and emit.go writes them. None builds a map or keeps a value.
+//     records it yields, and emit.go writes them. shortcuts.go speeds the usual values
+//     on. None builds a map or keeps a value.
 //   - screen.go decides what forgetting means for an event, by the list in guard.go, and
 //     encrypt.go finds keys.
 //   - lines.go applies the masker to JSON lines, and loop.go to Kafka.

@@ -120,6 +120,12 @@ var jsonNull = []byte("null")
 
 func (m *masker) appendField(dst []byte, c *column, raw []byte) ([]byte, error) {
 	dst = append(dst, c.label...)
+	if c.shortcut != nil {
+		if done, ok := c.shortcut(m, dst, c, raw); ok {
+			return done, nil
+		}
+	}
+	m.event.unusual = m.event.unusual || c.Stored.Array || !record.Null(raw)
 	// A row with no key is nobody's, so no key could ever be destroyed.
 	if c.Rule.Name == nullRule || c.keyed && m.secrets.key == nil {
 		raw = jsonNull

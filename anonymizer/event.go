@@ -2,12 +2,7 @@ package anonymizer
 
 import (
 	"bytes"
-	"errors"
-	"io"
-	"strconv"
 	"unicode/utf8"
-
-	"github.com/go-faster/jx"
 
 	"github.com/lethe-cdc/lethe/internal/record"
 	"github.com/lethe-cdc/lethe/schema"
@@ -50,6 +45,8 @@ type event struct {
 	// timed says that it has a ts_ms, and other that it has any other field.
 	// A heartbeat has only the first.
 	timed, other bool
+	// unusual says that a value was masked without a shortcut, and so may have been converted.
+	unusual bool
 }
 
 // decode reads value into m.event, validating all of it.
@@ -63,108 +60,118 @@ func (m *masker) decode(value []byte) error {
 	if !utf8.Valid(value) {
 		return errNotUTF8
 	}
-	d := &m.decoder
-	d.ResetBytes(value)
-	//nolint:errorlint // Only a bare EOF means that nothing follows; a wrapped one is a truncated second value.
-	if err := m.decodeEnvelope(d); errors.Is(err, errBadSource) {
-		return errBadSource
-	} else if err != nil || d.Skip() != io.EOF {
+	m.scanner.Reset(value)
+	err := m.decodeEnvelope()
+	if err == nil && !m.scanner.Done() {
 		return errNotJSON
 	}
-	return nil
+	return err
 }
 
-func (m *masker) decodeEnvelope(d *jx.Decoder) error {
-	e := &m.event
-	if d.Next() == jx.Null {
+// decodeEnvelope leaves mistakes of syntax to the scanner, which remembers them.
+func (m *masker) decodeEnvelope() (err error) {
+	e, s := &m.event, &m.scanner
+	if s.Null() {
 		e.empty = true
-		return d.Null()
+		return nil
 	}
-	return d.ObjBytes(func(d *jx.Decoder, key []byte) error {
-		switch string(key) {
-		case "schema":
-			return d.Skip()
+	for name, more := s.First(); more && err == nil; name, more = s.Next() {
+		other := true
+		switch string(name) {
+		case "before":
+			m.decodeRow(&e.before)
+		case "after":
+			m.decodeRow(&e.after)
+		case "source":
+			err = e.decodeSource(s)
+		case "op":
+			err = e.decodeOp(s.Value(), &m.unescaped)
 		case "payload":
 			if e.wrapped {
 				return errNotJSON
 			}
 			e.wrapped = true
-			return m.decodeEnvelope(d)
+			err, other = m.decodeEnvelope(), false
 		case "ts_ms":
 			e.timed = true
-			return d.Skip()
+			fallthrough
+		case "schema":
+			other = false
+			fallthrough
+		default:
+			s.Value()
 		}
-		e.other = true
-		switch string(key) {
-		case "before":
-			return m.decodeRow(d, &e.before)
-		case "after":
-			return m.decodeRow(d, &e.after)
-		case "source":
-			return e.decodeSource(d)
-		case "op":
-			op, err := d.StrBytes()
-			e.op = '?'
-			if len(op) == 1 && op[0] != 0 {
-				e.op = op[0]
-			}
-			return err
-		}
-		return d.Skip()
-	})
+		e.other = e.other || other
+	}
+	return err
 }
 
-func (m *masker) decodeRow(d *jx.Decoder, r *row) error {
-	clear(r.values)
-	if r.present = d.Next() != jx.Null; !r.present {
-		return d.Null()
+func (e *event) decodeOp(raw []byte, scratch *[]byte) error {
+	if raw == nil || raw[0] != '"' {
+		return errNotJSON
 	}
-	return d.ObjBytes(func(d *jx.Decoder, name []byte) (err error) {
+	e.op = '?'
+	if op := record.Text(scratch, raw); len(op) == 1 && op[0] != 0 {
+		e.op = op[0]
+	}
+	return nil
+}
+
+func (m *masker) decodeRow(r *row) {
+	s := &m.scanner
+	clear(r.values)
+	if r.present = !s.Null(); !r.present {
+		return
+	}
+	for name, more := s.First(); more; name, more = s.Next() {
 		i := m.fields.Index(name)
 		if i < 0 && m.discover != nil {
 			i = m.discover(string(name))
 		}
-		if i < 0 {
-			return d.Skip()
+		if raw := s.Value(); i >= 0 {
+			r.values[i] = raw
 		}
-		r.values[i], err = d.Raw()
-		return err
-	})
+	}
 }
 
 // decodeOldKey reads the header that names the key which a row had before. The
 // event that carries it is an insert, so its before is free to hold the result.
 func (m *masker) decodeOldKey(header []byte) *row {
 	before := &m.event.before
-	m.decoder.ResetBytes(header)
-	if m.decodeRow(&m.decoder, before) != nil {
+	m.scanner.Reset(header)
+	if m.decodeRow(before); !m.scanner.Done() {
 		before.present = false
 	}
 	return before
 }
 
-func (e *event) decodeSource(d *jx.Decoder) error {
-	if d.Next() == jx.Null {
-		return d.Null()
+func (e *event) decodeSource(s *record.Scanner) (err error) {
+	if s.Null() {
+		return nil
 	}
 	var lsn, file, pos, millis, micros int64
-	err := d.ObjBytes(func(d *jx.Decoder, key []byte) error {
-		switch string(key) {
+	for name, more := s.First(); more; name, more = s.Next() {
+		var into *int64
+		switch string(name) {
 		case "lsn":
-			return decodeInteger(d, &lsn)
-		case "file":
-			name, err := d.Raw()
-			file = schema.BinlogPosition(bytes.Trim(name, `"`), 0)
-			return err
+			into = &lsn
 		case "pos":
-			return decodeInteger(d, &pos)
+			into = &pos
 		case "ts_ms":
-			return decodeInteger(d, &millis)
+			into = &millis
 		case "ts_us":
-			return decodeInteger(d, &micros)
+			into = &micros
+		case "file":
+			file = schema.BinlogPosition(bytes.Trim(s.Value(), `"`), 0)
+			continue
 		}
-		return d.Skip()
-	})
+		if raw := s.Value(); into != nil && !record.Null(raw) {
+			var ok bool
+			if *into, ok = record.ParseInt(raw, 64); !ok {
+				err = errBadSource
+			}
+		}
+	}
 	if micros == 0 && minMicros/1000 <= millis && millis <= maxMicros/1000 {
 		micros = millis * 1000
 	}
@@ -174,15 +181,4 @@ func (e *event) decodeSource(d *jx.Decoder) error {
 	// Debezium writes an LSN as a signed long.
 	e.lsn, e.sourceMicros = uint64(lsn), min(max(micros, minMicros), maxMicros)
 	return err
-}
-
-func decodeInteger(d *jx.Decoder, into *int64) error {
-	raw, err := d.Raw()
-	if err != nil || record.Null(raw) {
-		return err
-	}
-	if *into, err = strconv.ParseInt(string(raw), 10, 64); err != nil {
-		return errBadSource
-	}
-	return nil
 }

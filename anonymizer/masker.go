@@ -39,6 +39,7 @@ type masker struct {
 	// unsafe says why each column that the source has changed cannot be trusted.
 	unsafe map[int]error
 
+	scanner                      record.Scanner
 	decoder                      jx.Decoder
 	event                        event
 	unescaped, converted, masked []byte
@@ -48,6 +49,7 @@ type column struct {
 	schema.Column
 	rule
 	label, place []byte
+	shortcut     shortcut
 }
 
 // position is what Kafka says of an event.
@@ -112,6 +114,8 @@ func (m *masker) indexes(names []string) (indexes []int) {
 func (m *masker) addColumn(c schema.Column) int {
 	r, _ := ruleOf(c.Rule) // newMasker or the parser knew it.
 	m.columns = append(m.columns, column{Column: c, rule: r, label: record.Label(c.Name), place: keys.Place(m.table.Name, c.Name)})
+	added := &m.columns[len(m.columns)-1]
+	added.shortcut = shortcutOf(added)
 	m.event.before.values = append(m.event.before.values, nil)
 	m.event.after.values = append(m.event.after.values, nil)
 	return m.fields.Add(c.SourceName)

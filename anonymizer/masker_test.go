@@ -6,6 +6,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/rivo/uniseg"
 	"github.com/stretchr/testify/require"
 )
 
@@ -182,15 +183,10 @@ func FuzzMask(f *testing.F) {
 	})
 }
 
-func BenchmarkMask(b *testing.B) {
-	m := testMasker(b, samplePolicy, "customers")
-	event := []byte(strings.Replace(annCreated, `"phone":null`, `"phone":"+44 7700 900123"`, 1))
-	b.SetBytes(int64(len(event)))
-	var out output
-	for b.Loop() {
-		out.reset()
-		if _, err := m.mask(&out, event, position{}); err != nil {
-			b.Fatal(err)
+func TestLettersThatStandAloneAreGraphemes(t *testing.T) {
+	for r := range rune(0xA000) {
+		if standsAlone(r) {
+			require.Equal(t, 5, uniseg.GraphemeClusterCount(string([]rune{r, r, 'a', r, '王'})), "%U", r)
 		}
 	}
 }

@@ -17,7 +17,7 @@ import (
 func saltedHash(dst, text []byte, with *secrets) ([]byte, bool) {
 	joined := append(append(dst, with.salt...), text...)
 	sum := sha256.Sum256(joined[len(dst):])
-	return hex.AppendEncode(joined[:len(dst)], sum[:]), true
+	return appendHex(joined[:len(dst)], &sum), true
 }
 
 // keyedHash gives the hex HMAC-SHA256 of the text, which may lie in the space after dst.
@@ -29,7 +29,23 @@ func keyedHash(dst, text []byte, with *secrets) ([]byte, bool) {
 	with.mac.Write(text)
 	summed := with.mac.Sum(dst)
 	sum := [sha256.Size]byte(summed[len(dst):])
-	return hex.AppendEncode(summed[:len(dst)], sum[:]), true
+	return appendHex(summed[:len(dst)], &sum), true
+}
+
+var hexPairs = func() (pairs [256][2]byte) {
+	for n := range pairs {
+		hex.Encode(pairs[n][:], []byte{byte(n)})
+	}
+	return pairs
+}()
+
+// appendHex takes half the time of hex.AppendEncode, which takes as long as the hash itself.
+func appendHex(dst []byte, sum *[sha256.Size]byte) []byte {
+	var text [2 * sha256.Size]byte
+	for i, c := range sum {
+		*(*[2]byte)(text[2*i:]) = hexPairs[c]
+	}
+	return append(dst, text[:]...)
 }
 
 // A normaliser appends the one spelling of a value. What each does is a stored

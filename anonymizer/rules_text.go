@@ -41,8 +41,17 @@ func firstLetter(word []byte) []byte {
 	if len(word) == 1 || word[0]|word[1] < utf8.RuneSelf {
 		return word[:1]
 	}
+	// Latin, Greek, Cyrillic and Chinese letters never join each other.
+	first, size := utf8.DecodeRune(word)
+	if second, _ := utf8.DecodeRune(word[size:]); size == len(word) || standsAlone(first) && standsAlone(second) {
+		return word[:size]
+	}
 	letter, _, _, _ := uniseg.FirstGraphemeCluster(word, -1)
 	return letter
+}
+
+func standsAlone(r rune) bool {
+	return 'A' <= r && r < 0xA9 || 0xC0 <= r && r < 0x300 || 0x370 <= r && r < 0x483 || 0x4E00 <= r && r <= 0x9FFF
 }
 
 // emailDomain keeps the domain of a text that is exactly one address. In any

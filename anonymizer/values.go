@@ -101,8 +101,8 @@ func (m *masker) text(t schema.Type, raw []byte) ([]byte, bool) {
 }
 
 func fitsInteger(raw []byte, bits int) bool {
-	_, err := strconv.ParseInt(string(raw), 10, bits)
-	return err == nil
+	_, ok := record.ParseInt(raw, bits)
+	return ok
 }
 
 // clamp turns an instant outside the years 1 to 9999 into the first or last
@@ -117,21 +117,20 @@ func outOfRange(micros int64) bool {
 // dateMicros and timestampMicros are exact within the years 1 to 9999. Beyond
 // them they keep only the side, and whether the value is infinite.
 func dateMicros(raw []byte) (int64, bool) {
-	days, err := strconv.ParseInt(string(raw), 10, 32)
+	days, ok := record.ParseInt(raw, 32)
 	switch days {
 	case infiniteDays:
 		return infiniteMicros, true
 	case negativeInfiniteDays:
 		return negativeInfiniteMicros, true
 	}
-	return min(max(days, minMicros/record.MicrosPerDay-1), maxMicros/record.MicrosPerDay+1) * record.MicrosPerDay, err == nil
+	return min(max(days, minMicros/record.MicrosPerDay-1), maxMicros/record.MicrosPerDay+1) * record.MicrosPerDay, ok
 }
 
 func timestampMicros(text []byte, quoted bool) (int64, bool) {
 	switch {
 	case !quoted:
-		micros, err := strconv.ParseInt(string(text), 10, 64)
-		return micros, err == nil
+		return record.ParseInt(text, 64)
 	case string(text) == "infinity":
 		return infiniteMicros, true
 	case string(text) == "-infinity":
@@ -141,9 +140,7 @@ func timestampMicros(text []byte, quoted bool) (int64, bool) {
 	case bytes.HasPrefix(text, []byte("-")):
 		return minMicros - 1, signedYear.Match(text)
 	}
-	var t time.Time
-	err := t.UnmarshalText(text)
-	return t.UnixMicro(), err == nil
+	return record.ParseTimestamp(text)
 }
 
 // signedYear matches ISO 8601's form for the years that RFC 3339 lacks.

@@ -8,11 +8,12 @@
 package denylist
 
 import (
-	"crypto/hmac"
-	"crypto/sha256"
+	"encoding/binary"
 	"encoding/json"
-	"hash"
+	"maps"
 	"slices"
+
+	"github.com/dchest/siphash"
 
 	"github.com/lethe-cdc/lethe/internal/keys"
 	"github.com/lethe-cdc/lethe/internal/rowkey"
@@ -48,14 +49,18 @@ func (s Scheme) String() string {
 }
 
 // Hasher makes tokens. It serves one goroutine.
+//
+// A token is SipHash-2-4 with 128 bits, under a key that follows from the secret. Every
+// event needs one for each of its links, and an HMAC would cost as much as the event's masks.
 type Hasher struct {
-	mac        hash.Hash
-	input, sum []byte
+	key0, key1 uint64
+	input      []byte
 }
 
 // NewHasher returns the hasher of a pipeline.
 func NewHasher(ring *keys.Ring) *Hasher {
-	return &Hasher{mac: hmac.New(sha256.New, ring.Derive("denylist"))}
+	key := ring.Derive("denylist")
+	return &Hasher{key0: binary.LittleEndian.Uint64(key), key1: binary.LittleEndian.Uint64(key[8:])}
 }
 
 // Begin starts the token of a row of table. Add each part of its masked key, then call Sum.
@@ -67,11 +72,11 @@ func (h *Hasher) Begin(subject, table string) {
 func (h *Hasher) Add(text []byte) { h.input = append(append(h.input, rowkey.Separator...), text...) }
 
 // Sum returns the token.
-func (h *Hasher) Sum() Token {
-	h.mac.Reset()
-	h.mac.Write(h.input)
-	h.sum = h.mac.Sum(h.sum[:0])
-	return Token(h.sum)
+func (h *Hasher) Sum() (token Token) {
+	low, high := siphash.Hash128(h.key0, h.key1, h.input)
+	binary.LittleEndian.PutUint64(token[:], low)
+	binary.LittleEndian.PutUint64(token[8:], high)
+	return token
 }
 
 // Token returns the token of a row, given its joined key.
@@ -90,7 +95,10 @@ type List struct {
 	// Version and Resets say how much of the ledger's list it holds.
 	Version, Resets int64
 
-	tokens  map[Token]struct{}
+	tokens map[Token]struct{}
+	// sieve has two bits set for each token. It is small enough to stay in the processor's
+	// cache, and tells of most tokens that they are not on the list.
+	sieve   []uint64
 	schemes map[string][]Scheme
 }
 
@@ -99,6 +107,12 @@ func (l *List) Len() int { return len(l.tokens) }
 
 // Has reports whether a token is on the list.
 func (l *List) Has(token Token) bool {
+	if len(l.sieve) == 0 {
+		return false
+	}
+	if word, bits := l.sift(token); *word&bits != bits {
+		return false
+	}
 	_, ok := l.tokens[token]
 	return ok
 }
@@ -109,6 +123,21 @@ func (l *List) Add(token Token) {
 		l.tokens = map[Token]struct{}{}
 	}
 	l.tokens[token] = struct{}{}
+	added := slices.Values([]Token{token})
+	if len(l.tokens) > tokensPerWord*len(l.sieve) {
+		l.sieve, added = make([]uint64, max(64, 2*len(l.sieve))), maps.Keys(l.tokens)
+	}
+	for token := range added {
+		word, bits := l.sift(token)
+		*word |= bits
+	}
+}
+
+const tokensPerWord = 8
+
+// sift returns a token's place in the sieve, whose length is a power of two.
+func (l *List) sift(token Token) (word *uint64, bits uint64) {
+	return &l.sieve[binary.LittleEndian.Uint64(token[:])&uint64(len(l.sieve)-1)], 1<<(token[8]%64) | 1<<(token[9]%64)
 }
 
 // Remove takes a token off the list.

@@ -48,7 +48,7 @@ func (f *Fields) Index(name []byte) int {
 type Reader struct {
 	fields  Fields
 	values  [][]byte
-	decoder jx.Decoder
+	scanner Scanner
 }
 
 // NewReader returns a reader of the named fields.
@@ -64,16 +64,14 @@ func NewReader(names []string) *Reader {
 // result is good until the next call.
 func (r *Reader) Read(value []byte) ([][]byte, error) {
 	clear(r.values)
-	r.decoder.ResetBytes(value)
-	err := r.decoder.ObjBytes(func(d *jx.Decoder, name []byte) (err error) {
-		i := r.fields.Index(name)
-		if i < 0 {
-			return d.Skip()
+	s := &r.scanner
+	s.Reset(value)
+	for name, more := s.First(); more; name, more = s.Next() {
+		if i, raw := r.fields.Index(name), s.Value(); i >= 0 {
+			r.values[i] = raw
 		}
-		r.values[i], err = d.Raw()
-		return err
-	})
-	if err != nil {
+	}
+	if !s.Done() {
 		return nil, ErrMalformed
 	}
 	return r.values, nil

@@ -12,15 +12,16 @@ import (
 	"github.com/lethe-cdc/lethe/schema"
 )
 
+// Plain reports whether a JSON string can hold a text with no escape.
+func Plain(text []byte) bool { return plainUntil(text, 0) == len(text) }
+
 // AppendString appends text as a JSON string.
 func AppendString(dst, text []byte) []byte {
-	for _, c := range text {
-		if c < ' ' || c == '"' || c == '\\' {
-			// The writer costs an allocation, which most text can do without.
-			w := jx.Writer{Buf: dst}
-			w.ByteStr(text)
-			return w.Buf
-		}
+	if !Plain(text) {
+		// The writer costs an allocation, which most text can do without.
+		w := jx.Writer{Buf: dst}
+		w.ByteStr(text)
+		return w.Buf
 	}
 	return append(append(append(dst, '"'), text...), '"')
 }
@@ -89,7 +90,9 @@ func AppendTimestamp(dst []byte, micros int64) []byte {
 	return append(dst, 'Z')
 }
 
-func appendPair(dst []byte, n int) []byte { return append(dst, byte('0'+n/10), byte('0'+n%10)) }
+func appendPair(dst []byte, n int) []byte {
+	return append(dst, byte('0'+uint(n)/10), byte('0'+uint(n)%10))
+}
 
 // Metadata is what a clean record says besides the row.
 type Metadata struct {

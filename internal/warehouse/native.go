@@ -8,7 +8,6 @@ import (
 	"math/big"
 	"slices"
 	"strconv"
-	"time"
 
 	chproto "github.com/ClickHouse/ch-go/proto"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/column"
@@ -115,9 +114,9 @@ func (c *nativeColumn) appendText(text []byte) bool {
 			return false
 		}
 	case schema.Int16, schema.Int32, schema.Int64:
-		var n int64
-		n, err = strconv.ParseInt(string(text), 10, 8*c.width())
-		bits = uint64(n)
+		n, ok := record.ParseInt(text, 8*c.width())
+		c.appendBits(uint64(n))
+		return ok
 	case schema.UInt8, schema.UInt64:
 		bits, err = strconv.ParseUint(string(text), 10, 8*c.width())
 	case schema.Float32:
@@ -129,14 +128,14 @@ func (c *nativeColumn) appendText(text []byte) bool {
 		f, err = strconv.ParseFloat(string(text), 64)
 		bits = math.Float64bits(f)
 	case schema.Date:
-		var t time.Time
 		c.decoded = append(append(c.decoded[:0], text...), "T00:00:00Z"...)
-		err = t.UnmarshalText(c.decoded)
-		bits = uint64(t.UnixMicro() / record.MicrosPerDay)
+		micros, ok := record.ParseTimestamp(c.decoded)
+		c.appendBits(uint64(micros / record.MicrosPerDay))
+		return ok
 	case schema.Timestamp, schema.TimestampTZ:
-		var t time.Time
-		err = t.UnmarshalText(text)
-		bits = uint64(t.UnixMicro())
+		micros, ok := record.ParseTimestamp(text)
+		c.appendBits(uint64(micros))
+		return ok
 	case schema.UUID:
 		// ClickHouse stores a UUID as two little-endian halves.
 		id, err := uuid.ParseBytes(text)

@@ -1,0 +1,109 @@
+package anonymizer
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/lethe-cdc/lethe/internal/denylist"
+	"github.com/lethe-cdc/lethe/internal/devstack/load"
+	"github.com/lethe-cdc/lethe/internal/keys"
+)
+
+// benchEvents is enough different customers that looking them up among a million leaves the processor's caches.
+const benchEvents = 1 << 16
+
+func customerEvents() (events [][]byte) {
+	for event := range load.CustomerEvents(benchEvents) {
+		events = append(events, event)
+	}
+	return events
+}
+
+// guardedMasker is the customers' masker as the loop has it, with so many other people forgotten.
+func guardedMasker(tb testing.TB, forgotten int) *masker {
+	plan, err := resolve(strings.Replace(samplePolicy, "  customers:\n", "  customers:\n    subject: true\n", 1))
+	require.NoError(tb, err)
+	g := &guard{hasher: denylist.NewHasher(keys.New(strings.Repeat("s", 32), "brew")), salts: map[string]*secrets{plan.Salt: {salt: []byte("sandbox-salt")}}}
+	m, err := g.newMasker(plan, plan.Table("customers"))
+	require.NoError(tb, err)
+	for n := range forgotten {
+		g.list.Add(g.hasher.Token("customers", "customers", strconv.Itoa(-n)))
+		g.list.AddScheme("customers", m.scheme)
+	}
+	return m
+}
+
+func BenchmarkMask(b *testing.B) {
+	events := customerEvents()
+	each := func(b *testing.B, mask func(event []byte) error) {
+		size := 0
+		for _, event := range events {
+			size += len(event)
+		}
+		b.ReportAllocs()
+		for n := 0; b.Loop(); n++ {
+			if err := mask(events[n%benchEvents]); err != nil {
+				b.Fatal(err)
+			}
+		}
+		b.ReportMetric(float64(size)/benchEvents, "bytes/event")
+	}
+	b.Run("usual", func(b *testing.B) {
+		each(b, func(event []byte) error { _, err := maskTheUsualWay(event); return err })
+	})
+	for _, forgotten := range []int{0, 1_000_000} {
+		b.Run(fmt.Sprint("forgotten=", forgotten), func(b *testing.B) {
+			m, out := guardedMasker(b, forgotten), &output{}
+			each(b, func(event []byte) error {
+				out.reset()
+				_, err := m.mask(out, event, position{epoch: 1, offset: 5})
+				m.converts()
+				return err
+			})
+		})
+	}
+}
+
+// maskTheUsualWay is the sample's policy by way of encoding/json and maps.
+func maskTheUsualWay(event []byte) ([]byte, error) {
+	var envelope map[string]any
+	if err := json.Unmarshal(event, &envelope); err != nil {
+		return nil, err
+	}
+	row, source := envelope["after"].(map[string]any), envelope["source"].(map[string]any)
+	for _, name := range []string{"email", "phone"} {
+		if text, ok := row[name].(string); ok {
+			sum := sha256.Sum256([]byte("sandbox-salt" + text))
+			row[name] = hex.EncodeToString(sum[:])
+		}
+	}
+	short, _ := truncate(nil, []byte(row["full_name"].(string)), nil)
+	row["full_name"] = string(short)
+	delete(row, "birth_date")
+	row["cdc_lsn"], row["_version"], row["_deleted"], row["_op"], row["_source_ts"] = source["lsn"], 1<<48|11, 0, envelope["op"], source["ts_us"]
+	return json.Marshal(row)
+}
+
+func TestBothSidesOfTheBenchmarkMaskAlike(t *testing.T) {
+	m := guardedMasker(t, 10)
+	for event := range load.CustomerEvents(200) {
+		var out output
+		_, err := m.mask(&out, event, position{epoch: 1, offset: 5})
+		require.NoError(t, err)
+		usual, err := maskTheUsualWay(event)
+		require.NoError(t, err)
+		var got, want map[string]any
+		require.NoError(t, json.Unmarshal(out.records[0].value, &got))
+		require.NoError(t, json.Unmarshal(usual, &want))
+		// The usual way leaves the time as a number.
+		got["_source_ts"] = want["_source_ts"]
+		require.Equal(t, want, got)
+	}
+}

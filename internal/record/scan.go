@@ -1,0 +1,228 @@
+package record
+
+import (
+	"encoding/binary"
+	"math/bits"
+)
+
+// MaxDepth is how deeply a JSON value may nest. It is encoding/json's limit too.
+const MaxDepth = 10_000
+
+// Scanner reads the members of JSON objects in place, and checks all of the syntax, but not
+// that the text is UTF-8. It has this one job so as to be twice as fast as a general decoder.
+//
+//	for name, more := s.First(); more; name, more = s.Next() {
+//		value := s.Value()
+//	}
+//
+// After a mistake every loop ends, every value is nil, and Done reports false.
+type Scanner struct {
+	text []byte
+	// at is beyond the text after a mistake.
+	at      int
+	scratch []byte
+}
+
+// Reset starts on a text.
+func (s *Scanner) Reset(text []byte) { s.text, s.at = text, 0 }
+
+// Done reports whether the text was valid, and has nothing more.
+func (s *Scanner) Done() bool { return skipSpace(s.text, s.at) == len(s.text) }
+
+// Null reads the next value if it is null.
+func (s *Scanner) Null() bool {
+	at := skipSpace(s.text, s.at)
+	if at >= len(s.text) || s.text[at] != 'n' {
+		return false
+	}
+	s.at = skipWord(s.text, at, "null")
+	return true
+}
+
+// Value returns the JSON of the next value.
+func (s *Scanner) Value() []byte {
+	start := skipSpace(s.text, s.at)
+	if s.at = skipValue(s.text, start, 0); s.at > len(s.text) {
+		return nil
+	}
+	return s.text[start:s.at:s.at]
+}
+
+// First enters an object, and returns the name of its first member, if it has one. A name is good until the next.
+func (s *Scanner) First() (name []byte, more bool) {
+	at := skipSpace(s.text, expect(s.text, s.at, '{'))
+	if at < len(s.text) && s.text[at] == '}' {
+		s.at = at + 1
+		return nil, false
+	}
+	return s.name(at)
+}
+
+// Next returns the name of the member after one whose value has been read, or leaves the object.
+func (s *Scanner) Next() (name []byte, more bool) {
+	at := skipSpace(s.text, s.at)
+	if at < len(s.text) && s.text[at] == ',' {
+		return s.name(skipSpace(s.text, at+1))
+	}
+	s.at = expect(s.text, at, '}')
+	return nil, false
+}
+
+func (s *Scanner) name(at int) ([]byte, bool) {
+	text := s.text
+	if at >= len(text) || text[at] != '"' {
+		s.at = invalid
+		return nil, false
+	}
+	end := plainUntil(text, at+1)
+	if end+1 < len(text) && text[end] == '"' && text[end+1] == ':' {
+		s.at = end + 2
+		return text[at+1 : end], true
+	}
+	end = skipString(text, end)
+	if s.at = expect(text, end, ':'); s.at > len(text) {
+		return nil, false
+	}
+	return Text(&s.scratch, text[at:end]), true
+}
+
+// Each function below takes an index in text, and returns the one after what it has read, or invalid.
+const invalid = 1 << (bits.UintSize - 2)
+
+func skipSpace(text []byte, at int) int {
+	for at < len(text) && text[at] <= ' ' && (text[at] == ' ' || text[at] == '\n' || text[at] == '\r' || text[at] == '\t') {
+		at++
+	}
+	return at
+}
+
+func expect(text []byte, at int, c byte) int {
+	if at = skipSpace(text, at); at < len(text) && text[at] == c {
+		return at + 1
+	}
+	return invalid
+}
+
+func skipWord(text []byte, at int, word string) int {
+	if end := at + len(word); end <= len(text) && string(text[at:end]) == word {
+		return end
+	}
+	return invalid
+}
+
+// plainUntil returns the index of the next byte that a JSON string cannot hold as it is, or
+// the text's length. It tests eight at a time: a byte less than n borrows when n is taken from it.
+func plainUntil(text []byte, at int) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for ; at+8 <= len(text); at += 8 {
+		w := binary.LittleEndian.Uint64(text[at:])
+		if found := (((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones) | (w - ones*' ')) &^ w & highs; found != 0 {
+			return at + bits.TrailingZeros64(found)/8
+		}
+	}
+	for at < len(text) && text[at] >= ' ' && text[at] != '"' && text[at] != '\\' {
+		at++
+	}
+	return at
+}
+
+// skipString starts anywhere after the opening quote, but within no escape.
+func skipString(text []byte, at int) int {
+	for {
+		switch at = plainUntil(text, at); {
+		case at < len(text) && text[at] == '"':
+			return at + 1
+		case at+1 >= len(text) || text[at] != '\\':
+			return invalid
+		}
+		switch text[at+1] {
+		case '"', '\\', '/', 'b', 'f', 'n', 'r', 't':
+			at += 2
+		case 'u':
+			if at += 6; at > len(text) || !hexDigits(text[at-4:at]) {
+				return invalid
+			}
+		default:
+			return invalid
+		}
+	}
+}
+
+func hexDigits(text []byte) bool {
+	for _, c := range text {
+		if c-'0' > 9 && (c|0x20)-'a' > 5 {
+			return false
+		}
+	}
+	return true
+}
+
+// skipDigits reads at least one.
+func skipDigits(text []byte, start int) int {
+	at := start
+	for at < len(text) && text[at]-'0' <= 9 {
+		at++
+	}
+	if at == start {
+		return invalid
+	}
+	return at
+}
+
+func skipNumber(text []byte, at int) int {
+	if text[at] == '-' {
+		at++
+	}
+	if at < len(text) && text[at] == '0' {
+		at++
+	} else {
+		at = skipDigits(text, at)
+	}
+	if at < len(text) && text[at] == '.' {
+		at = skipDigits(text, at+1)
+	}
+	if at < len(text) && text[at]|0x20 == 'e' {
+		if at++; at < len(text) && (text[at] == '+' || text[at] == '-') {
+			at++
+		}
+		at = skipDigits(text, at)
+	}
+	return at
+}
+
+func skipValue(text []byte, at, depth int) int {
+	if at >= len(text) {
+		return invalid
+	}
+	switch text[at] {
+	case '"':
+		return skipString(text, at+1)
+	case 'n':
+		return skipWord(text, at, "null")
+	case 't':
+		return skipWord(text, at, "true")
+	case 'f':
+		return skipWord(text, at, "false")
+	case '{', '[':
+		return skipNested(text, at, depth+1)
+	}
+	return skipNumber(text, at)
+}
+
+func skipNested(text []byte, at, depth int) int {
+	object, closing := text[at] == '{', text[at]+2
+	if at = skipSpace(text, at+1); depth > MaxDepth {
+		return invalid
+	} else if at < len(text) && text[at] == closing {
+		return at + 1
+	}
+	for {
+		if object {
+			at = skipSpace(text, expect(text, skipString(text, expect(text, at, '"')), ':'))
+		}
+		if at = skipSpace(text, skipValue(text, at, depth)); at >= len(text) || text[at] != ',' {
+			return expect(text, at, closing)
+		}
+		at = skipSpace(text, at+1)
+	}
+}
