@@ -13,7 +13,7 @@ type world struct {
 	name string
 	// With tenants, every key and link has two columns. With hashed, every id and link is masked.
 	tenants, hashed bool
-	// A flat world has no schema of its own, only a prefix to its tables' names.
+	// A flat world is for MySQL. It has no schema of its own, only a prefix to its tables' names.
 	flat bool
 	// The first table has the people who are forgotten. The second has other people.
 	tables []*worldTable
@@ -160,6 +160,9 @@ func (w *world) ddl() string {
 		name, columns := w.qualified(t), "tenant int NOT NULL, id int, amount int, secret text"
 		for i, l := range t.links {
 			columns += fmt.Sprintf(", l%d int, k%[1]d text", i)
+			if w.flat && w.tenants && l.onDelete == "SET NULL" {
+				l.onDelete = "NO ACTION" // MySQL has no SET NULL on a key with a NOT NULL column.
+			}
 			if l.onDelete != "" {
 				keys += fmt.Sprintf("ALTER TABLE %s ADD FOREIGN KEY (%s) REFERENCES %s (%s) ON DELETE %s;", name, w.keyed(fmt.Sprint("l", i)), w.qualified(l.to), w.keyed("id"), l.onDelete)
 			}
