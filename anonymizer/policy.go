@@ -58,11 +58,23 @@ func (p *Policy) Salt() string { return p.salt }
 // LoadPolicy reads a policy file, taking its variables from the environment.
 // The error lists every mistake in it, with its line and a remedy.
 func LoadPolicy(file string) (*Policy, error) {
-	text, err := os.ReadFile(file)
+	text, err := readAtMost(file, maxPolicyBytes+1)
 	if err != nil {
 		return nil, fault.New("name the policy with --policy or LETHE_POLICY", "read the policy: %v", err)
 	}
 	return ParsePolicy(file, text, os.LookupEnv)
+}
+
+// maxPolicyBytes holds some 100,000 columns, each with a line of comment.
+const maxPolicyBytes = 16 << 20
+
+func readAtMost(file string, limit int64) ([]byte, error) {
+	f, err := os.Open(file)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	return io.ReadAll(io.LimitReader(f, limit))
 }
 
 // ParsePolicy is [LoadPolicy] for a text in hand. file names it in errors.
@@ -102,6 +114,10 @@ var yamlError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
 
 // document returns the root of the file's only YAML document, or nil.
 func (r *report) document(text []byte) *yaml.Node {
+	if len(text) > maxPolicyBytes {
+		r.add(1, "check that it is the right file, or share its tables among several pipelines", "the policy is larger than %d MiB", maxPolicyBytes>>20)
+		return nil
+	}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	var first, second yaml.Node
 	err := decoder.Decode(&first)

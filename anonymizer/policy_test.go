@@ -1,6 +1,9 @@
 package anonymizer
 
 import (
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -124,4 +127,16 @@ func TestPolicyErrorsNeverQuoteTheSalt(t *testing.T) {
 		require.Error(t, err)
 		require.NotContains(t, err.Error(), "hunter2")
 	}
+}
+
+func TestAPolicyPastTheLimitIsRefusedWhole(t *testing.T) {
+	const policy = "salt: s\ntables: {customers: {}}\n#"
+	file := filepath.Join(t.TempDir(), "policy.yaml")
+	load := func(size int) error {
+		require.NoError(t, os.WriteFile(file, []byte(policy+strings.Repeat("x", size-len(policy))), 0o600))
+		_, err := LoadPolicy(file)
+		return err
+	}
+	require.NoError(t, load(16<<20))
+	require.ErrorContains(t, load(16<<20+1), "the policy is larger than 16 MiB")
 }

@@ -4,9 +4,12 @@ import (
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
+	"fmt"
 	"net/http"
 	"regexp"
 	"strings"
+
+	"golang.org/x/time/rate"
 
 	"github.com/lethe-cdc/lethe/internal/fault"
 )
@@ -15,8 +18,19 @@ const minTokenLength = 16
 
 var tokenName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,40}$`)
 
-// tokens maps the hash of each bearer token to its name.
-type tokens map[[sha256.Size]byte]string
+// Each token has its own allowance, so that one caller's loop does not shut out the others.
+const (
+	requestsPerSecond = 100
+	requestsAtOnce    = 2000
+)
+
+// tokens maps the hash of each bearer token to its holder.
+type tokens map[[sha256.Size]byte]holder
+
+type holder struct {
+	name      string
+	allowance *rate.Limiter
+}
 
 // parseTokens reads LETHE_API_TOKEN. An error gives a token's place and never its text.
 func parseTokens(setting string) (tokens, error) {
@@ -34,7 +48,7 @@ func parseTokens(setting string) (tokens, error) {
 			return nil, fault.New("write it as TOKEN or name:TOKEN,name:TOKEN, each a different one from `openssl rand -hex 24`",
 				"entry %d of LETHE_API_TOKEN is not a name and a token of at least %d characters", i+1, minTokenLength)
 		}
-		parsed[sum] = name
+		parsed[sum] = holder{name, rate.NewLimiter(requestsPerSecond, requestsAtOnce)}
 	}
 	return parsed, nil
 }
@@ -47,20 +61,33 @@ func caller(ctx context.Context) string {
 	return "api:" + name
 }
 
-// require lets only requests with a known token through.
+// find returns the holder of a request's token.
+func (t tokens) find(r *http.Request) (holder, bool) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	given := sha256.Sum256([]byte(token))
+	for known, holder := range t {
+		if subtle.ConstantTimeCompare(given[:], known[:]) == 1 && strings.EqualFold(scheme, "Bearer") {
+			return holder, true
+		}
+	}
+	return holder{}, false
+}
+
+// require lets only requests with a known token through, as far as its allowance goes.
 func (t tokens) require(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		given := sha256.Sum256([]byte(token))
-		for known, name := range t {
-			if subtle.ConstantTimeCompare(given[:], known[:]) == 1 && strings.EqualFold(scheme, "Bearer") {
-				// An export must not stay in a cache.
-				w.Header().Set("Cache-Control", "no-store")
-				next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, name)))
-				return
-			}
+		switch holder, known := t.find(r); {
+		case !known:
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			writeProblem(w, http.StatusUnauthorized, "send one of the worker's LETHE_API_TOKEN tokens as `Authorization: Bearer TOKEN`")
+		case !holder.allowance.Allow():
+			w.Header().Set("Retry-After", "1")
+			writeProblem(w, http.StatusTooManyRequests,
+				fmt.Sprintf("this token has sent more than %d requests a second, and this one was not taken; send it again in a second", requestsPerSecond))
+		default:
+			// An export must not stay in a cache.
+			w.Header().Set("Cache-Control", "no-store")
+			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, holder.name)))
 		}
-		w.Header().Set("WWW-Authenticate", "Bearer")
-		writeProblem(w, http.StatusUnauthorized, "send one of the worker's LETHE_API_TOKEN tokens as `Authorization: Bearer TOKEN`")
 	})
 }
