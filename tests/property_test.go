@@ -32,7 +32,7 @@ func TestRandomSchemasLoseInTheSourceWhatTheModelSays(t *testing.T) {
 }
 
 func (r *rig) deleteInWorlds() {
-	t := r.T
+	t := r.TB
 	from, err := pipeline.OpenSource(&config.Config{SourceURL: r.env["LETHE_SOURCE_URL"], Name: "model"})
 	require.NoError(t, err)
 	defer from.Close()

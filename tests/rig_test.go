@@ -27,16 +27,16 @@ const patience = 2 * time.Minute
 
 // A rig is one test's pipeline: its source database, policy, settings and workers.
 type rig struct {
-	*testing.T
+	testing.TB
 	name, dir string
 	env       map[string]string
 	workers   []*process
 	servers
 }
 
-func newRig(t *testing.T, ddl, policy string) *rig {
+func newRig(t testing.TB, ddl, policy string) *rig {
 	t.Helper()
-	r := &rig{T: t, name: "t" + strings.ToLower(rand.Text()[:8]), dir: t.TempDir(), env: stack.Env()}
+	r := &rig{TB: t, name: "t" + strings.ToLower(rand.Text()[:8]), dir: t.TempDir(), env: stack.Env()}
 	r.connect()
 	for name, value := range map[string]string{
 		"LETHE_NAME": r.name, "LETHE_POLICY": filepath.Join(r.dir, "anonymize.yaml"), "LETHE_API_ADDR": "127.0.0.1:0",
