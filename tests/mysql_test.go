@@ -318,7 +318,10 @@ func TestMySQLFindsAndDeletesOnlyTheRightRows(t *testing.T) {
 	require.True(t, fault.Permanent(err), "%v", err)
 	require.NotContains(t, err.Error(), "Ann")
 
-	// An index finds the rows, so one that the application has locked is no obstacle.
+	// An index finds the rows, so one that the application has locked is no obstacle. That
+	// holds too when the statistics are stale, and make a scan of the table look cheaper.
+	r.sql(`ALTER TABLE folk STATS_AUTO_RECALC = 0; ANALYZE TABLE folk;
+		UPDATE mysql.innodb_table_stats SET n_rows = 1, clustered_index_size = 1 WHERE database_name = DATABASE(); FLUSH TABLE folk`)
 	other, err := r.mysql.Begin()
 	require.NoError(t, err)
 	defer func() { _ = other.Rollback() }()

@@ -15,6 +15,10 @@ import (
 	"github.com/lethe-cdc/lethe/schema"
 )
 
+// byIndex rules out a scan of t wherever an index serves. A scan locks every
+// row, and MySQL chooses one when its statistics say that the table is small.
+const byIndex = "/*+ INDEX(t) */ "
+
 // finder reads rows. In a transaction it locks what it reads, and the gaps that it finds empty.
 type finder struct {
 	source *Source
@@ -33,7 +37,7 @@ func (f finder) Look(ctx context.Context, l source.Lookup) (hits []source.Hit, e
 	if l.Typed {
 		same = typed
 	}
-	query := "SELECT " + strings.Join(append([]string{"u.n"}, textsOf(l.Table, l.Fields)...), ", ") + " FROM " + f.source.join(l.Selection, same) + f.lock
+	query := "SELECT " + byIndex + strings.Join(append([]string{"u.n"}, textsOf(l.Table, l.Fields)...), ", ") + " FROM " + f.source.join(l.Selection, same) + f.lock
 	// With no values it still asks, which tests the privileges.
 	for start := 0; start < max(1, len(l.Values)) && err == nil; start += listLength {
 		err = each(ctx, f.from, func(cells []*string) {
@@ -135,13 +139,13 @@ func (e editor) Delete(ctx context.Context, rows source.Selection) error {
 	}
 	// Each round takes the rows that nothing refers to any more.
 	for tangled {
-		deleted, err := e.change(ctx, "DELETE IGNORE t FROM ", rows, "")
+		deleted, err := e.change(ctx, "DELETE "+byIndex+"IGNORE t FROM ", rows, "")
 		if err != nil {
 			return err
 		}
 		tangled = deleted > 0
 	}
-	_, err := e.change(ctx, "DELETE t FROM ", rows, "")
+	_, err := e.change(ctx, "DELETE "+byIndex+"t FROM ", rows, "")
 	return err
 }
 
@@ -150,7 +154,7 @@ func (e editor) SetNull(ctx context.Context, rows source.Selection, columns []st
 	for _, name := range columns {
 		settings = append(settings, "t."+quote(name)+" = NULL")
 	}
-	_, err := e.change(ctx, "UPDATE ", rows, " SET "+strings.Join(settings, ", "))
+	_, err := e.change(ctx, "UPDATE "+byIndex, rows, " SET "+strings.Join(settings, ", "))
 	return err
 }
 
