@@ -153,6 +153,18 @@ func (s *Stack) stop(ctx context.Context, svc service, grace time.Duration) (boo
 	return true, os.Remove(s.runFile(svc.name + ".json"))
 }
 
+// Freeze suspends a running service for a time, as a long pause or a stalled disk would.
+func (s *Stack) Freeze(service string, span time.Duration) error {
+	p, running, err := s.process(service)
+	if err != nil {
+		return err
+	}
+	if !running {
+		return fmt.Errorf("%s is not running; run `lethe-dev up`", service)
+	}
+	return p.Freeze(span)
+}
+
 // process returns the service's recorded process, and whether it still runs.
 func (s *Stack) process(service string) (p proc.Process, running bool, err error) {
 	path := s.runFile(service + ".json")

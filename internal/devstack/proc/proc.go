@@ -100,6 +100,20 @@ func (p Process) Kill(ctx context.Context) error {
 	return awaitGone(ctx, family...)
 }
 
+// Freeze suspends the process and its descendants for a time.
+func (p Process) Freeze(span time.Duration) error {
+	err := p.signal(syscall.SIGSTOP)
+	family, listErr := p.family()
+	for _, member := range family {
+		err = errors.Join(err, member.signal(syscall.SIGSTOP))
+	}
+	time.Sleep(span)
+	for _, member := range slices.Backward(family) {
+		err = errors.Join(err, member.signal(syscall.SIGCONT))
+	}
+	return errors.Join(err, listErr)
+}
+
 // signal does nothing if the process has ended.
 func (p Process) signal(sig syscall.Signal) error {
 	if !p.Alive() {
