@@ -30,13 +30,14 @@ func customerEvents() (events [][]byte) {
 func guardedMasker(tb testing.TB, forgotten int) *masker {
 	plan, err := resolve(strings.Replace(samplePolicy, "  customers:\n", "  customers:\n    subject: true\n", 1))
 	require.NoError(tb, err)
-	g := &guard{hasher: denylist.NewHasher(keys.New(strings.Repeat("s", 32), "brew")), salts: map[string]*secrets{plan.Salt: {salt: []byte("sandbox-salt")}}}
+	g := &guard{stored: &denylist.List{}, hasher: denylist.NewHasher(keys.New(strings.Repeat("s", 32), "brew")), salts: map[string]*secrets{plan.Salt: {salt: []byte("sandbox-salt")}}}
 	m, err := g.newMasker(plan, plan.Table("customers"))
 	require.NoError(tb, err)
 	for n := range forgotten {
-		g.list.Add(g.hasher.Token("customers", "customers", strconv.Itoa(-n)))
-		g.list.AddScheme("customers", m.scheme)
+		g.stored.Add(g.hasher.Token("customers", "customers", strconv.Itoa(-n)))
+		g.stored.AddScheme("customers", m.scheme)
 	}
+	g.begin()
 	return m
 }
 

@@ -34,7 +34,8 @@ func (s *session) checkSource(ctx context.Context, fetches kgo.Fetches) error {
 		if err != nil {
 			return err
 		}
-		for _, stream := range s.byTopic {
+		// The other lanes share the first one's maps.
+		for _, stream := range s.lanes[0].byTopic {
 			clear(stream.unsafe)
 			for _, drift := range stream.table.Drift(catalog.Table(stream.table.Name)) {
 				for i, c := range stream.columns {

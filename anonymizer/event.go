@@ -49,6 +49,33 @@ type event struct {
 	unusual bool
 }
 
+// The members that Lethe reads of an envelope, and of its source, in the order that newEventParts names them.
+const (
+	partBefore = iota
+	partAfter
+	partSource
+	partOp
+	partPayload
+	partTime
+	partSchema
+)
+
+const (
+	sourceLSN = iota
+	sourcePos
+	sourceMillis
+	sourceMicros
+	sourceFile
+)
+
+// eventParts numbers those members. The envelope inside a wrapper is read while the wrapper is.
+type eventParts struct{ outer, inner, source record.Fields }
+
+func newEventParts() eventParts {
+	envelope := []string{"before", "after", "source", "op", "payload", "ts_ms", "schema"}
+	return eventParts{record.NewFields(envelope...), record.NewFields(envelope...), record.NewFields("lsn", "pos", "ts_ms", "ts_us", "file")}
+}
+
 // decode reads value into m.event, validating all of it.
 func (m *masker) decode(value []byte) error {
 	e := &m.event
@@ -61,7 +88,7 @@ func (m *masker) decode(value []byte) error {
 		return errNotUTF8
 	}
 	m.scanner.Reset(value)
-	err := m.decodeEnvelope()
+	err := m.decodeEnvelope(&m.parts.outer)
 	if err == nil && !m.scanner.Done() {
 		return errNotJSON
 	}
@@ -69,39 +96,33 @@ func (m *masker) decode(value []byte) error {
 }
 
 // decodeEnvelope leaves mistakes of syntax to the scanner, which remembers them.
-func (m *masker) decodeEnvelope() (err error) {
+func (m *masker) decodeEnvelope(parts *record.Fields) (err error) {
 	e, s := &m.event, &m.scanner
 	if s.Null() {
 		e.empty = true
 		return nil
 	}
-	for name, more := s.First(); more && err == nil; name, more = s.Next() {
-		other := true
-		switch string(name) {
-		case "before":
+	for i, more := s.First(parts); more && err == nil; i, more = s.Next(parts) {
+		e.timed = e.timed || i == partTime
+		e.other = e.other || i < partPayload
+		switch i {
+		case partBefore:
 			m.decodeRow(&e.before)
-		case "after":
+		case partAfter:
 			m.decodeRow(&e.after)
-		case "source":
-			err = e.decodeSource(s)
-		case "op":
+		case partSource:
+			err = e.decodeSource(s, &m.parts.source)
+		case partOp:
 			err = e.decodeOp(s.Value(), &m.unescaped)
-		case "payload":
+		case partPayload:
 			if e.wrapped {
 				return errNotJSON
 			}
 			e.wrapped = true
-			err, other = m.decodeEnvelope(), false
-		case "ts_ms":
-			e.timed = true
-			fallthrough
-		case "schema":
-			other = false
-			fallthrough
+			err = m.decodeEnvelope(&m.parts.inner)
 		default:
 			s.Value()
 		}
-		e.other = e.other || other
 	}
 	return err
 }
@@ -123,11 +144,7 @@ func (m *masker) decodeRow(r *row) {
 	if r.present = !s.Null(); !r.present {
 		return
 	}
-	for name, more := s.First(); more; name, more = s.Next() {
-		i := m.fields.Index(name)
-		if i < 0 && m.discover != nil {
-			i = m.discover(string(name))
-		}
+	for i, more := s.First(&m.fields); more; i, more = s.Next(&m.fields) {
 		if raw := s.Value(); i >= 0 {
 			r.values[i] = raw
 		}
@@ -145,33 +162,24 @@ func (m *masker) decodeOldKey(header []byte) *row {
 	return before
 }
 
-func (e *event) decodeSource(s *record.Scanner) (err error) {
+func (e *event) decodeSource(s *record.Scanner, parts *record.Fields) (err error) {
 	if s.Null() {
 		return nil
 	}
-	var lsn, file, pos, millis, micros int64
-	for name, more := s.First(); more; name, more = s.Next() {
-		var into *int64
-		switch string(name) {
-		case "lsn":
-			into = &lsn
-		case "pos":
-			into = &pos
-		case "ts_ms":
-			into = &millis
-		case "ts_us":
-			into = &micros
-		case "file":
-			file = schema.BinlogPosition(bytes.Trim(s.Value(), `"`), 0)
-			continue
-		}
-		if raw := s.Value(); into != nil && !record.Null(raw) {
+	var numbers [sourceFile + 1]int64
+	for i, more := s.First(parts); more; i, more = s.Next(parts) {
+		switch raw := s.Value(); {
+		case i < 0 || record.Null(raw):
+		case i == sourceFile:
+			numbers[i] = schema.BinlogPosition(bytes.Trim(raw, `"`), 0)
+		default:
 			var ok bool
-			if *into, ok = record.ParseInt(raw, 64); !ok {
+			if numbers[i], ok = record.ParseInt(raw, 64); !ok {
 				err = errBadSource
 			}
 		}
 	}
+	lsn, pos, millis, micros, file := numbers[sourceLSN], numbers[sourcePos], numbers[sourceMillis], numbers[sourceMicros], numbers[sourceFile]
 	if micros == 0 && minMicros/1000 <= millis && millis <= maxMicros/1000 {
 		micros = millis * 1000
 	}

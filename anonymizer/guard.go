@@ -13,9 +13,11 @@ import (
 )
 
 // A guard keeps forgotten people out of the clean topics. The maskers of one
-// loop share it, and the loop writes its findings to the ledger before it commits.
+// lane share it, and the loop writes its findings to the ledger before it commits.
 type guard struct {
-	list   denylist.List
+	// stored is the ledger's list, which other guards may be reading too, and list is that with this batch's findings.
+	stored *denylist.List
+	list   denylist.Draft
 	hasher *denylist.Hasher
 	// salts holds every salt that the pipeline has had, by fingerprint.
 	salts map[string]*secrets
@@ -33,19 +35,18 @@ type findings struct {
 	moved map[string]bool
 }
 
-func newGuard(ctx context.Context, l *ledger.Ledger) (*guard, error) {
+func newGuard(ctx context.Context, l *ledger.Ledger, stored *denylist.List) (*guard, error) {
 	salts, err := l.Salts(ctx)
-	g := &guard{hasher: denylist.NewHasher(l.Keys), salts: map[string]*secrets{}}
+	g := &guard{stored: stored, hasher: denylist.NewHasher(l.Keys), salts: map[string]*secrets{}}
 	for fingerprint, salt := range salts {
 		g.salts[fingerprint] = &secrets{salt: []byte(salt)}
 	}
 	return g, err
 }
 
-// begin readies the guard for a batch. state must have been read after the batch was.
-func (g *guard) begin(ctx context.Context, l *ledger.Ledger, state ledger.State) error {
-	g.findings, g.keys = findings{moved: map[string]bool{}}, map[denylist.Token]*keys.SubjectKey{}
-	return l.SyncList(ctx, &g.list, state)
+// begin readies the guard for a batch. The stored list must have been read after the batch was.
+func (g *guard) begin() {
+	g.list, g.findings, g.keys = g.stored.Draft(), findings{moved: map[string]bool{}}, map[denylist.Token]*keys.SubjectKey{}
 }
 
 // newMasker returns a masker that is under the guard.
@@ -136,8 +137,7 @@ func (m *masker) remember(p *path, r *row, via denylist.Token) {
 	}
 	if entry, ok := m.entry(p, m.itself(), r, via, false); ok {
 		g := m.guard
-		g.list.Add(entry.Token)
-		g.list.AddScheme(m.table.Name, m.scheme)
+		g.list.Add(entry.Token, m.table.Name, m.scheme)
 		g.entries = append(g.entries, entry)
 	}
 }
@@ -179,7 +179,7 @@ func (m *masker) trigger(r *row, at position) {
 			cause = "forget_on_delete"
 		}
 	case m.table.ForgetWhen != "":
-		if set := r.values[m.fields.Index([]byte(m.table.ForgetWhen))]; !record.Null(set) && set[0] != 'f' {
+		if set := r.values[m.fields.Index(m.table.ForgetWhen)]; !record.Null(set) && set[0] != 'f' {
 			cause = "forget_when"
 		}
 	}

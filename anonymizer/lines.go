@@ -123,7 +123,7 @@ func (p *Policy) lineMasker(table string) (*lineMasker, error) {
 	}
 	base, err := newMasker(&schema.Table{Name: table}, p.salt)
 	m := &lineMasker{masker: base, policy: p.tables[i], strict: p.strict, dropped: map[string]bool{}}
-	m.discover = m.learn
+	m.fields.Discover = m.learn
 	return m, err
 }
 
@@ -178,14 +178,14 @@ func (m *lineMasker) maskLine(out *output, line []byte, number int) (outcome, er
 	}
 	// A masked column must be known even if no event has had it, so that its absence is noticed.
 	for _, f := range m.policy.fields {
-		if m.event.op != 0 && f.rule.Name != schema.Passthrough && f.rule.Name != schema.Drop && m.fields.Index([]byte(f.column.text)) < 0 {
+		if m.event.op != 0 && f.rule.Name != schema.Passthrough && f.rule.Name != schema.Drop && m.fields.Index(f.column.text) < 0 {
 			m.learn(f.column.text)
 		}
 	}
 	if m.refusal != nil {
 		return ignored, m.refusal
 	}
-	if i := m.fields.Index([]byte(assumedKey)); i >= 0 && m.event.op == 'd' && m.event.before.values[i] != nil {
+	if i := m.fields.Index(assumedKey); i >= 0 && m.event.op == 'd' && m.event.before.values[i] != nil {
 		m.key = append(m.key, i)
 	}
 	return m.maskDecoded(out, position{offset: int64(number)})

@@ -91,22 +91,6 @@ func (r *resolver) resolveSubject(t *tablePolicy, table *schema.Table) {
 	}
 }
 
-// family groups the kinds whose values can name the same row.
-func family(t schema.Type) string {
-	switch {
-	case t.Array:
-	case t.Kind.Integer():
-		return "a whole number"
-	case t.Kind == schema.Text:
-		return "text"
-	case t.Kind == schema.UUID:
-		return "a UUID"
-	case t.Kind == schema.Date:
-		return "a date"
-	}
-	return ""
-}
-
 // identifiable reports whether a request or a link can name one of the table's rows.
 func (r *resolver) identifiable(table *schema.Table, line int) bool {
 	ok := table.Nameable()
@@ -155,9 +139,9 @@ func (r *resolver) resolveLink(plan *schema.Plan, table *schema.Table, policy li
 	}
 	for i, column := range table.Pick(link.Columns) {
 		switch key := parent.Column(parent.Key[i]); {
-		case family(column.Source) != family(key.Source):
+		case column.Source.Family() != key.Source.Family():
 			r.add(line, "name the column that holds that key", "%s.%s cannot point to %s.%s, which is %s",
-				table.Name, column.Name, parent.Name, key.Name, family(key.Source))
+				table.Name, column.Name, parent.Name, key.Name, key.Source.Family())
 		case column.Rule != key.Rule:
 			r.add(line, "give both the same rule", "the masks would break the link: %s.%s has the rule %s, and %s.%s has %s",
 				table.Name, column.Name, column.Rule, parent.Name, key.Name, key.Rule)

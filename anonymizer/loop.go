@@ -2,24 +2,24 @@ package anonymizer
 
 import (
 	"context"
-	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
 
-	"github.com/lethe-cdc/lethe/internal/clean"
 	"github.com/lethe-cdc/lethe/internal/config"
+	"github.com/lethe-cdc/lethe/internal/denylist"
 	"github.com/lethe-cdc/lethe/internal/gaps"
 	"github.com/lethe-cdc/lethe/internal/kafka"
 	"github.com/lethe-cdc/lethe/internal/ledger"
 	"github.com/lethe-cdc/lethe/internal/metrics"
-	"github.com/lethe-cdc/lethe/internal/names"
 	"github.com/lethe-cdc/lethe/internal/progress"
 	"github.com/lethe-cdc/lethe/internal/source"
 	"github.com/lethe-cdc/lethe/schema"
 )
 
-const batchRecords = 20_000
+// laneEvents is how many events it takes to make another goroutine worth its while.
+const laneEvents = 1000
 
 // Loop is one replica of the anonymizer, as a worker runs it.
 //
@@ -47,77 +47,47 @@ func (l Loop) Run(ctx context.Context) error {
 // session is the loop's state under one plan.
 type session struct {
 	Loop
-	opened   ledger.State
-	transact *kgo.GroupTransactSession
-	plan     *schema.Plan
-	guard    *guard
-	byTopic  map[string]*stream
-	batch    batch
+	opened    ledger.State
+	transact  *kgo.GroupTransactSession
+	plan      *schema.Plan
+	snapshots map[string]ledger.Snapshot
+	list      denylist.List
+	// lanes starts with one, and grows when a backlog can keep more busy.
+	lanes []*lane
 	// signature is that of the source's columns, when they were last looked at.
 	signature string
 	looked    time.Time
 }
 
-// stream is one table's way from its raw topic to its clean one.
-type stream struct {
-	*masker
-	codec *clean.Codec
-	// floor is the epoch of the table's last snapshot, which supersedes earlier events.
-	floor int
-}
-
-// batch is what one poll's events came to.
-type batch struct {
-	out        output
-	records    []kgo.Record
-	unreadable []ledger.Quarantined
-	needs      []ledger.Need
-	counts     progress.Counts
-}
-
 // runPlan returns nil when the session is out of date.
-func (l Loop) runPlan(ctx context.Context) error {
-	plan, state, err := l.Ledger.Current(ctx)
-	if err != nil {
+func (l Loop) runPlan(ctx context.Context) (err error) {
+	s := &session{Loop: l}
+	if s.plan, s.opened, err = l.Ledger.Current(ctx); err != nil {
 		return err
 	}
-	s := &session{Loop: l, opened: state, plan: plan}
-	if err := s.compile(ctx, plan); err != nil {
+	if s.snapshots, err = l.Ledger.Snapshots(ctx); err != nil {
+		return err
+	}
+	if err := s.widen(ctx, 1); err != nil {
 		return err
 	}
 	name := l.Config.Name
-	s.transact, err = l.Kafka.Transact(ctx, name.AnonymizerGroup(), name.TransactionalID(l.Replica), plan.RawTopics(), l.Config.SessionTimeout, kgo.MaxBufferedRecords(4*batchRecords))
+	s.transact, err = l.Kafka.Transact(ctx, name.AnonymizerGroup(), name.TransactionalID(l.Replica), s.plan.RawTopics(), l.Config.SessionTimeout)
 	if err != nil {
 		return err
 	}
 	defer s.transact.Close()
-	return kafka.Consume(ctx, s.transact.Client(), batchRecords, s.process)
+	return kafka.Consume(ctx, s.transact.Client(), s.process)
 }
 
-func (s *session) compile(ctx context.Context, plan *schema.Plan) error {
-	var err error
-	if s.guard, err = newGuard(ctx, s.Ledger); err != nil {
-		return err
-	}
-	snapshots, err := s.Ledger.Snapshots(ctx)
-	if err != nil {
-		return err
-	}
-	codec, err := clean.Open(ctx, s.Ledger, s.Kafka, plan)
-	if err != nil {
-		return err
-	}
-	if err := codec.Writable(); err != nil {
-		return err
-	}
-	s.byTopic = map[string]*stream{}
-	for i := range plan.Tables {
-		table := &plan.Tables[i]
-		m, err := s.guard.newMasker(plan, table)
+// widen sees to it that there are so many lanes.
+func (s *session) widen(ctx context.Context, lanes int) error {
+	for len(s.lanes) < lanes {
+		l, err := s.newLane(ctx)
 		if err != nil {
 			return err
 		}
-		s.byTopic[table.RawTopic] = &stream{m, codec, snapshots[table.Name].Epoch}
+		s.lanes = append(s.lanes, l)
 	}
 	return nil
 }
@@ -128,142 +98,74 @@ func (s *session) process(ctx context.Context, fetches kgo.Fetches) (more bool, 
 	if err != nil || state.Outdates(s.opened) {
 		return false, err
 	}
-	b := &s.batch
-	b.out.reset()
-	*b = batch{out: b.out, records: b.records[:0]}
-	if fetches.NumRecords() > 0 {
-		if err := s.prepare(ctx, state, fetches); err != nil {
+	var counts progress.Counts
+	if shares := kafka.Shares(fetches, laneEvents); len(shares) > 0 {
+		if err := s.prepare(ctx, state, fetches, len(shares)); err != nil {
 			return false, err
 		}
-		fetches.EachPartition(func(p kgo.FetchTopicPartition) {
-			for _, r := range p.Records {
-				b.add(s.byTopic[p.Topic], r)
-			}
-		})
-		if err := s.record(ctx, state); err != nil {
+		committed, err := kafka.Transaction(ctx, s.transact, func(write func([]kgo.Record)) error { return s.mask(ctx, state, shares, write) })
+		if err != nil {
 			return false, err
 		}
-		if err := s.commit(ctx); err != nil {
-			return false, err
+		for i := 0; committed && i < len(shares); i++ {
+			counts.Add(s.lanes[i].counts)
 		}
 	}
-	progress.Consumed(ctx, kafka.CommittedBy(s.transact.Client()), b.counts)
-	metrics.Count(metrics.Anonymizer, b.counts)
+	progress.Consumed(ctx, kafka.CommittedBy(s.transact.Client()), counts)
+	metrics.Count(metrics.Anonymizer, counts)
 	return true, nil
 }
 
-// prepare reads all that masking a poll's events depends on.
-func (s *session) prepare(ctx context.Context, state ledger.State, fetches kgo.Fetches) error {
+// prepare reads all that masking a poll's events on so many lanes depends on.
+func (s *session) prepare(ctx context.Context, state ledger.State, fetches kgo.Fetches, lanes int) error {
 	if err := (gaps.Finder{Ledger: s.Ledger, Kafka: s.Kafka, Plan: s.plan}).CheckPoll(ctx, s.transact.Client(), fetches); err != nil {
 		return err
 	}
 	if err := s.checkSource(ctx, fetches); err != nil {
 		return err
 	}
-	err := s.guard.begin(ctx, s.Ledger, state)
-	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
-		if err == nil && len(p.Records) > 0 {
-			err = s.byTopic[p.Topic].loadKeys(ctx, s.Ledger, func(yield func([]byte) bool) {
-				for i := 0; i < len(p.Records) && yield(p.Records[i].Value); i++ {
-				}
-			}, true)
-		}
-	})
-	return err
+	if err := s.widen(ctx, lanes); err != nil {
+		return err
+	}
+	return s.Ledger.SyncList(ctx, &s.list, state)
 }
 
-func (b *batch) add(s *stream, r *kgo.Record) {
-	if r.Attrs.IsControl() {
-		return
-	}
-	at, err := positionOf(r, s.floor)
-	epoch := at.epoch
-	if epoch < s.floor {
-		return
-	}
-	first, result := len(b.out.records), ignored
-	if err == nil {
-		result, err = s.mask(&b.out, r.Value, at)
-	}
-	for _, c := range b.out.records[first:] {
-		if record, unfit := s.codec.Placed(s.table, c.key, c.route, c.value); unfit == nil {
-			b.records = append(b.records, record)
-		} else if err == nil {
-			err = unfit
-		}
-	}
-	switch {
-	case err != nil:
-		b.counts.Quarantined++
-		b.unreadable = append(b.unreadable, ledger.Quarantined{
-			Table: s.table.Name, Topic: r.Topic, Partition: r.Partition, Offset: r.Offset,
-			Epoch: epoch, Reason: err.Error(), Snapshot: s.event.op == 'r',
-		})
-	case result == masked:
-		b.counts.Records++
-		if s.converts() {
-			b.counts.Converted++
-		}
-	case result == suppressed:
-		b.counts.Suppressed++
-	case result == skipped:
-		b.counts.Skipped++
-	case result == truncated && !s.table.IgnoreTruncate:
-		// A truncate reaches one partition, and has no order against the others.
-		b.needs = append(b.needs, ledger.Need{Tables: []string{s.table.Name}, Reason: ledger.Truncated, Epoch: &epoch, Automatic: true})
-	}
-}
-
-// positionOf reads r's headers. A record with no epoch is taken to be of floor.
-func positionOf(r *kgo.Record, floor int) (position, error) {
-	at := position{epoch: floor, offset: r.Offset}
-	for _, h := range r.Headers {
-		switch h.Key {
-		case names.EpochHeader:
-			epoch, err := strconv.Atoi(string(h.Value))
-			if err != nil || epoch < 0 || epoch > schema.MaxEpoch {
-				return at, errBadEpoch
+// mask runs the lanes side by side, while the client writes what they have done and fetches the next batch.
+func (s *session) mask(ctx context.Context, state ledger.State, shares []kafka.Share, write func([]kgo.Record)) error {
+	var running errgroup.Group
+	for i, share := range shares {
+		running.Go(func() error {
+			if err := s.lanes[i].mask(ctx, s.Ledger, share, write); err != nil {
+				return err
 			}
-			at.epoch = epoch
-		case names.NewKeyHeader:
-			at.rekeyed = true
-		case names.OldKeyHeader:
-			at.oldKey = h.Value
-		}
+			return s.record(ctx, state, s.lanes[i])
+		})
 	}
-	return at, nil
+	return running.Wait()
 }
 
-// record writes the batch's findings to the ledger. That precedes the commit,
+// record writes a lane's findings to the ledger. That precedes the commit,
 // so that a crash repeats them rather than loses them.
-func (s *session) record(ctx context.Context, state ledger.State) error {
-	for table, itself := range s.guard.moved {
+func (s *session) record(ctx context.Context, state ledger.State, l *lane) error {
+	for table, itself := range l.guard.moved {
 		tables := s.plan.Family(table)
 		// The event has brought the row itself back, unless an erasure that is
 		// running found it before it moved, and removes it yet.
 		if state.Holder.Run == "" && !itself {
 			tables = tables[1:]
 		}
-		s.batch.needs = append(s.batch.needs, ledger.Need{Tables: tables, Reason: "a row went from a forgotten person to someone else", Automatic: true})
+		l.needs = append(l.needs, ledger.Need{Tables: tables, Reason: "a row went from a forgotten person to someone else", Automatic: true})
 	}
-	for _, need := range s.batch.needs {
+	for _, need := range l.needs {
 		if err := s.Ledger.MarkDue(ctx, need); err != nil {
 			return err
 		}
 	}
-	if err := s.Ledger.Deny(ctx, s.guard.entries); err != nil {
+	if err := s.Ledger.Deny(ctx, l.guard.entries); err != nil {
 		return err
 	}
-	if _, err := s.Ledger.Submit(ctx, s.guard.requests); err != nil {
+	if _, err := s.Ledger.Submit(ctx, l.guard.requests); err != nil {
 		return err
 	}
-	return s.Ledger.Quarantine(ctx, s.batch.unreadable)
-}
-
-func (s *session) commit(ctx context.Context) error {
-	committed, err := kafka.Transaction(ctx, s.transact, s.batch.records)
-	if !committed {
-		s.batch.counts = progress.Counts{}
-	}
-	return err
+	return s.Ledger.Quarantine(ctx, l.unreadable)
 }

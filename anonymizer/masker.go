@@ -17,13 +17,11 @@ import (
 type masker struct {
 	table   *schema.Table
 	columns []column
-	fields  record.Fields
+	// fields numbers the columns. A field of a row that is not among them is withheld.
+	fields record.Fields
 	// These hold the indexes of the table's RecordKey, which starts with its Key, of PartitionBy and of MarkerFields.
 	key, partitionBy, markerFields []int
 	secrets                        secrets
-	// discover is asked about a field that is not a column, and returns its new
-	// index or -1. Without it such a field is withheld.
-	discover func(name string) int
 
 	// guard is nil when there is no ledger. The rest is set with it.
 	guard  *guard
@@ -39,6 +37,7 @@ type masker struct {
 	// unsafe says why each column that the source has changed cannot be trusted.
 	unsafe map[int]error
 
+	parts                        eventParts
 	scanner                      record.Scanner
 	decoder                      jx.Decoder
 	event                        event
@@ -93,7 +92,7 @@ const (
 )
 
 func newMasker(table *schema.Table, salt string) (*masker, error) {
-	m := &masker{table: table, secrets: secrets{salt: []byte(salt)}}
+	m := &masker{table: table, secrets: secrets{salt: []byte(salt)}, parts: newEventParts()}
 	for _, c := range table.Kept() {
 		if _, known := ruleOf(c.Rule); !known {
 			return nil, fault.New("upgrade this worker", "the plan masks %s.%s by the rule %q, which this build lacks", table.Name, c.Name, c.Rule)
@@ -106,7 +105,7 @@ func newMasker(table *schema.Table, salt string) (*masker, error) {
 
 func (m *masker) indexes(names []string) (indexes []int) {
 	for _, name := range names {
-		indexes = append(indexes, m.fields.Index([]byte(name)))
+		indexes = append(indexes, m.fields.Index(name))
 	}
 	return indexes
 }

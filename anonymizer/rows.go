@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/lethe-cdc/lethe/internal/denylist"
 	"github.com/lethe-cdc/lethe/internal/keys"
 	"github.com/lethe-cdc/lethe/internal/ledger"
 	"github.com/lethe-cdc/lethe/schema"
@@ -29,7 +30,7 @@ type MaskedRow struct {
 
 // NewRowMasker returns the masker of one of a plan's tables.
 func NewRowMasker(ctx context.Context, l *ledger.Ledger, plan *schema.Plan, table *schema.Table) (*RowMasker, error) {
-	g, err := newGuard(ctx, l)
+	g, err := newGuard(ctx, l, &denylist.List{})
 	if err != nil {
 		return nil, err
 	}
@@ -44,9 +45,10 @@ func (r *RowMasker) Mask(ctx context.Context, events [][]byte) ([]MaskedRow, err
 	if err != nil {
 		return nil, err
 	}
-	if err := m.guard.begin(ctx, r.ledger, state); err != nil {
+	if err := r.ledger.SyncList(ctx, m.guard.stored, state); err != nil {
 		return nil, err
 	}
+	m.guard.begin()
 	if err := m.loadKeys(ctx, r.ledger, slices.Values(events), false); err != nil {
 		return nil, err
 	}

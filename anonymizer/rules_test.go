@@ -241,3 +241,14 @@ func TestExposes(t *testing.T) {
 		require.True(t, Exposes(a, b) && Exposes(b, a), pair)
 	}
 }
+
+func TestWordsEndAtEverySpaceThatUnicodeHas(t *testing.T) {
+	for r := range rune(0x11000) {
+		text := strings.ReplaceAll("_Ан_б_", "_", string(r))
+		first, rest := nextWord([]byte(text))
+		second, _ := nextWord(rest)
+		if want := append(strings.Fields(text), ""); string(first) != want[0] || string(second) != want[1] {
+			t.Fatalf("%U parts it into %q and %q", r, first, second)
+		}
+	}
+}

@@ -28,11 +28,22 @@ func truncate(dst, text []byte, _ *secrets) ([]byte, bool) {
 }
 
 func nextWord(text []byte) (word, rest []byte) {
-	text = bytes.TrimLeftFunc(text, unicode.IsSpace)
-	if end := bytes.IndexFunc(text, unicode.IsSpace); end >= 0 {
-		return text[:end], text[end:]
+	start := 0
+	for at, size := 0, 1; at < len(text); at += size {
+		// Beyond ASCII, every space begins with one of four bytes.
+		if size = 1; text[at] > ' ' && text[at] != 0xC2 && text[at]-0xE1 > 2 {
+			continue
+		}
+		var r rune
+		switch r, size = utf8.DecodeRune(text[at:]); {
+		case !unicode.IsSpace(r):
+		case at > start:
+			return text[start:at], text[at:]
+		default:
+			start = at + size
+		}
 	}
-	return text, nil
+	return text[start:], nil
 }
 
 // firstLetter returns the first grapheme of a word, so that an accent stays

@@ -37,7 +37,7 @@ func (m *masker) compile(plan *schema.Plan, links []schema.Link) (compiled []lin
 	for _, l := range links {
 		c := link{table: l.Table, scheme: denylist.SchemeOf(plan, plan.Table(l.Table)), columns: m.indexes(l.Columns), severable: m.indexes(m.table.Severable(l))}
 		for _, when := range l.When {
-			c.when = append(c.when, condition{m.fields.Index([]byte(when.Column)), when.Value})
+			c.when = append(c.when, condition{m.fields.Index(when.Column), when.Value})
 		}
 		compiled = append(compiled, c)
 	}
@@ -106,7 +106,7 @@ func (m *masker) handedOver(p *path) bool {
 // must lose. It reports whether r, the event's row, is one to be erased, and if so
 // whether it was someone else's before the event.
 func (m *masker) screen(r *row, at position) (hidden, taken bool) {
-	if m.guard == nil || m.guard.list.Len() == 0 {
+	if m.guard == nil || m.guard.list.Empty() {
 		return false, false
 	}
 	e, fate := &m.event, m.table.Fate()

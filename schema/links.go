@@ -81,7 +81,7 @@ func (t *Table) Fate() Fate {
 func (t *Table) Nameable() bool {
 	return len(t.Key) > 0 && !slices.ContainsFunc(t.Key, func(name string) bool {
 		c := t.Column(name)
-		return c == nil || c.Source.Array || !c.Source.Kind.Integer() && !slices.Contains([]Kind{Text, UUID, Date}, c.Source.Kind)
+		return c == nil || c.Source.Family() == ""
 	})
 }
 
@@ -136,4 +136,20 @@ func (t *Table) Blankable() (names []string) {
 		names = joined(names, t.Masked())
 	}
 	return names
+}
+
+// Family says which types a link can join this one with, or is empty if its values cannot name a row.
+func (t Type) Family() string {
+	switch {
+	case t.Array:
+	case t.Kind.Integer():
+		return "a whole number"
+	case t.Kind == Text:
+		return "text"
+	case t.Kind == UUID:
+		return "a UUID"
+	case t.Kind == Date:
+		return "a date"
+	}
+	return ""
 }

@@ -69,8 +69,12 @@ func (c *theirs) configure(settings ...connectorConfig) {
 	c.connectAPI(http.MethodPut, "/connectors/"+c.prefix+"/config", string(body))
 	c.eventually("their connector streams", func() error {
 		_, status, err := c.request(http.MethodGet, c.env["LETHE_CONNECT_URL"]+"/connectors/"+c.prefix+"/status", "")
-		streams := c.mysql != nil || c.pg(`SELECT count(*) FROM pg_replication_slots WHERE active AND slot_name = '`+c.prefix+`'`) == "1"
-		return expect(streams && bytes.Count(status, []byte("RUNNING")) == 2, "%s %v", status, err)
+		readers := `SELECT count(*) FROM pg_replication_slots WHERE active AND slot_name = '` + c.prefix + `'`
+		if c.mysql != nil {
+			// It would never know a table that is created between its listing the tables and noting the log's position.
+			readers = `SELECT count(*) FROM information_schema.processlist WHERE command LIKE 'Binlog Dump%' AND user = '` + c.name + `'`
+		}
+		return expect(c.pg(readers) != "0" && bytes.Count(status, []byte("RUNNING")) == 2, "%s %v", status, err)
 	})
 }
 

@@ -90,7 +90,7 @@ func (h *Hasher) Token(subject, table, key string) Token {
 // a forgotten person's row owns, and that an erasure has yet to find other users of.
 func Claimant(subject string) string { return "\x01" + subject }
 
-// List is the entries in memory. It serves one goroutine.
+// List is the stored entries, in memory.
 type List struct {
 	// Version and Resets say how much of the ledger's list it holds.
 	Version, Resets int64
@@ -101,9 +101,6 @@ type List struct {
 	sieve   []uint64
 	schemes map[string][]Scheme
 }
-
-// Len returns the number of entries.
-func (l *List) Len() int { return len(l.tokens) }
 
 // Has reports whether a token is on the list.
 func (l *List) Has(token Token) bool {
@@ -140,18 +137,23 @@ func (l *List) sift(token Token) (word *uint64, bits uint64) {
 	return &l.sieve[binary.LittleEndian.Uint64(token[:])&uint64(len(l.sieve)-1)], 1<<(token[8]%64) | 1<<(token[9]%64)
 }
 
-// Remove takes a token off the list.
-func (l *List) Remove(token Token) { delete(l.tokens, token) }
-
 // AddScheme records that some of a table's entries have a scheme.
 func (l *List) AddScheme(table string, scheme Scheme) {
 	if l.schemes == nil {
 		l.schemes = map[string][]Scheme{}
 	}
-	if !slices.ContainsFunc(l.schemes[table], func(s Scheme) bool { return s.Salt == scheme.Salt && slices.Equal(s.Rules, scheme.Rules) }) {
-		l.schemes[table] = append(l.schemes[table], scheme)
-	}
+	l.schemes[table] = withScheme(l.schemes[table], scheme)
 }
+
+func withScheme(schemes []Scheme, scheme Scheme) []Scheme {
+	if slices.ContainsFunc(schemes, func(s Scheme) bool { return s.Salt == scheme.Salt && slices.Equal(s.Rules, scheme.Rules) }) {
+		return schemes
+	}
+	return append(schemes, scheme)
+}
+
+// Len returns the number of entries.
+func (l *List) Len() int { return len(l.tokens) }
 
 // Schemes returns the schemes of a table's entries.
 func (l *List) Schemes(table string) []Scheme { return l.schemes[table] }

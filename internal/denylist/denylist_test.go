@@ -18,9 +18,14 @@ func TestTheListHasWhatWasAddedAndNothingElse(t *testing.T) {
 	for n := 0; n < 20_000; n += 2 {
 		list.Add(token(n))
 	}
-	list.Remove(token(2))
+	draft := list.Draft()
+	draft.Remove(token(2))
+	draft.Add(token(3), "orders", Scheme{Salt: "new"})
 	for n := range 20_000 {
-		require.Equal(t, n%2 == 0 && n != 2, list.Has(token(n)), n)
+		require.Equal(t, n%2 == 0, list.Has(token(n)), n)
+		require.Equal(t, n%2 == 0 && n != 2 || n == 3, draft.Has(token(n)), n)
 	}
+	require.Equal(t, []Scheme{{Salt: "new"}}, draft.Schemes("orders"))
+	require.Empty(t, list.schemes)
 	require.NotEqual(t, token(0), NewHasher(keys.New(strings.Repeat("t", 32), "brew")).Token("customers", "orders", "0"))
 }

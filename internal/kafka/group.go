@@ -21,7 +21,7 @@ const BatchTimeout = time.Minute
 // GroupOptions returns the options of a group member that reads only committed
 // records and commits only when told to.
 func (c *Cluster) GroupOptions(group string, topics []string, session time.Duration, more ...kgo.Opt) []kgo.Opt {
-	return slices.Concat(c.options, []kgo.Opt{
+	return slices.Concat(c.options, boundedFetches(), []kgo.Opt{
 		kgo.ConsumerGroup(group),
 		kgo.ConsumeTopics(topics...),
 		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
@@ -62,14 +62,14 @@ func (c *Cluster) EvictOthers(ctx context.Context, group string) error {
 // false to end the loop without an error.
 type Batch func(ctx context.Context, fetches kgo.Fetches) (more bool, err error)
 
-// Consume polls and handles batches of at most limit records until ctx ends. A
+// Consume polls and handles batches until ctx ends, while the client fetches the next. A
 // batch that has been polled is finished first: that is how a stop flushes.
-func Consume(ctx context.Context, client *kgo.Client, limit int, handle Batch) error {
+func Consume(ctx context.Context, client *kgo.Client, handle Batch) error {
 	for more := true; more && ctx.Err() == nil; {
 		progress.Tick(ctx, BatchTimeout+10*time.Second)
 		// An idle consumer still wakes, to notice a new plan.
 		pollCtx, cancel := context.WithTimeout(ctx, time.Second)
-		fetches := client.PollRecords(pollCtx, limit)
+		fetches := client.PollFetches(pollCtx)
 		cancel()
 		for _, e := range fetches.Errors() {
 			if e.Topic == "" && errors.Is(e.Err, pollCtx.Err()) {

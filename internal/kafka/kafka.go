@@ -50,7 +50,7 @@ func Open(brokers []string, login Login, replicas int) (*Cluster, error) {
 		kgo.ProducerBatchCompression(kgo.Lz4Compression()),
 		kgo.ProducerBatchMaxBytes(MaxRecordBytes),
 		kgo.ProducerLinger(5*time.Millisecond),
-		kgo.FetchMaxBytes(8<<20),
+		kgo.MaxBufferedRecords(100_000),
 		// A newly assigned partition waits for the fetch in flight.
 		kgo.FetchMaxWait(500*time.Millisecond),
 		// A transaction's marker takes an offset too. A reader must see it to

@@ -176,7 +176,7 @@ func (c *Cluster) Scan(ctx context.Context, from, to Offsets, isolation kgo.Isol
 	if left == 0 {
 		return nil
 	}
-	client, err := kgo.NewClient(slices.Concat(c.options, []kgo.Opt{
+	client, err := kgo.NewClient(slices.Concat(c.options, boundedFetches(), []kgo.Opt{
 		kgo.ConsumePartitions(open), kgo.FetchIsolationLevel(isolation), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
 	})...)
 	if err != nil {

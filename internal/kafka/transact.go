@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -22,23 +23,22 @@ func (c *Cluster) Transact(ctx context.Context, group, id string, topics []strin
 	return transact, nil
 }
 
-// Transaction writes the records, and commits them with what has been polled. It reports
-// false if the group has rebalanced, and the member has gone back to what was committed.
-func Transaction(ctx context.Context, transact *kgo.GroupTransactSession, records []kgo.Record) (committed bool, err error) {
+// Transaction commits the records that fill writes, with what has been polled. Any goroutine of fill's
+// may write. It reports false if the group has rebalanced, and the member has gone back to what was committed.
+func Transaction(ctx context.Context, transact *kgo.GroupTransactSession, fill func(write func([]kgo.Record)) error) (committed bool, err error) {
 	if err := transact.Begin(); err != nil {
 		return false, wrap("begin a Kafka transaction", err)
 	}
 	first := kgo.AbortingFirstErrPromise(transact.Client())
-	for i := range records {
-		transact.Produce(ctx, &records[i], first.Promise())
-	}
+	failure := fill(func(records []kgo.Record) {
+		for i := range records {
+			transact.Produce(ctx, &records[i], first.Promise())
+		}
+	})
 	if err := transact.Client().Flush(ctx); err != nil {
 		return false, wrap("write to Kafka", err)
 	}
-	produceErr := first.Err()
-	committed, err = transact.End(ctx, kgo.TransactionEndTry(produceErr == nil))
-	if produceErr != nil {
-		return false, wrap("write to Kafka", produceErr)
-	}
-	return committed, wrap("commit a Kafka transaction", err)
+	failure = cmp.Or(wrap("write to Kafka", first.Err()), failure)
+	committed, err = transact.End(ctx, kgo.TransactionEndTry(failure == nil))
+	return committed, cmp.Or(failure, wrap("commit a Kafka transaction", err))
 }

@@ -29,6 +29,15 @@ type Counts struct {
 	Converted int64 `json:"converted,omitempty"`
 }
 
+// Add adds more to the totals.
+func (c *Counts) Add(more Counts) {
+	c.Records += more.Records
+	c.Skipped += more.Skipped
+	c.Quarantined += more.Quarantined
+	c.Suppressed += more.Suppressed
+	c.Converted += more.Converted
+}
+
 // Tracker holds the report of one piece of work.
 type Tracker struct {
 	mu     sync.Mutex
@@ -79,13 +88,8 @@ func Tick(ctx context.Context, within time.Duration) {
 // Consumed adds a committed batch. The tracker keeps the inner maps of offsets.
 func Consumed(ctx context.Context, offsets map[string]map[int32]int64, batch Counts) {
 	update(ctx, func(t *Tracker) {
-		r := &t.report
-		r.Offsets = maps.Clone(offsets)
-		r.Records += batch.Records
-		r.Skipped += batch.Skipped
-		r.Quarantined += batch.Quarantined
-		r.Suppressed += batch.Suppressed
-		r.Converted += batch.Converted
+		t.report.Offsets = maps.Clone(offsets)
+		t.report.Add(batch)
 	})
 }
 

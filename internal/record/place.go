@@ -9,13 +9,14 @@ import (
 // Placer works out where in its topic a clean record belongs. It serves one goroutine.
 type Placer struct {
 	table       *schema.Table
+	names       []string
 	keys, route *Reader
 	scratch     []byte
 }
 
 // NewPlacer returns the placer of a table's records.
 func NewPlacer(table *schema.Table) *Placer {
-	return &Placer{table: table, keys: NewReader(table.RecordKey()), route: NewReader(table.PartitionBy)}
+	return &Placer{table: table, names: table.RecordKey(), keys: NewReader(table.RecordKey()), route: NewReader(table.PartitionBy)}
 }
 
 // Place returns a record's Kafka key, and the bytes that choose its partition.
@@ -24,7 +25,7 @@ func (p *Placer) Place(row []byte) (key, route []byte, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	key = Object(p.keys.fields.names, values)
+	key = Object(p.names, values)
 	if len(p.table.PartitionBy) == 0 {
 		return key, key, nil
 	}

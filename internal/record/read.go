@@ -10,40 +10,6 @@ import (
 // ErrMalformed stands for every JSON error, whose own text may quote the input.
 var ErrMalformed = errors.New("not a JSON object")
 
-// Fields finds fields by name. The records of one table repeat their order, so
-// it tries the next one before it consults its map.
-type Fields struct {
-	names []string
-	index map[string]int
-	next  int
-}
-
-// Add gives name the next index.
-func (f *Fields) Add(name string) int {
-	if f.index == nil {
-		f.index = map[string]int{}
-	}
-	f.index[name] = len(f.names)
-	f.names = append(f.names, name)
-	return len(f.names) - 1
-}
-
-// Index returns the index of name, or -1.
-func (f *Fields) Index(name []byte) int {
-	if f.next >= len(f.names) {
-		f.next = 0
-	}
-	i := f.next
-	if i == len(f.names) || f.names[i] != string(name) {
-		var ok bool
-		if i, ok = f.index[string(name)]; !ok {
-			return -1
-		}
-	}
-	f.next = i + 1
-	return i
-}
-
 // Reader picks chosen fields out of clean records.
 type Reader struct {
 	fields  Fields
@@ -53,11 +19,7 @@ type Reader struct {
 
 // NewReader returns a reader of the named fields.
 func NewReader(names []string) *Reader {
-	r := &Reader{values: make([][]byte, len(names))}
-	for _, name := range names {
-		r.fields.Add(name)
-	}
-	return r
+	return &Reader{fields: NewFields(names...), values: make([][]byte, len(names))}
 }
 
 // Read returns the JSON of each field, or nil for one that is absent. The
@@ -66,8 +28,8 @@ func (r *Reader) Read(value []byte) ([][]byte, error) {
 	clear(r.values)
 	s := &r.scanner
 	s.Reset(value)
-	for name, more := s.First(); more; name, more = s.Next() {
-		if i, raw := r.fields.Index(name), s.Value(); i >= 0 {
+	for i, more := s.First(&r.fields); more; i, more = s.Next(&r.fields) {
+		if raw := s.Value(); i >= 0 {
 			r.values[i] = raw
 		}
 	}

@@ -11,7 +11,7 @@ const MaxDepth = 10_000
 // Scanner reads the members of JSON objects in place, and checks all of the syntax, but not
 // that the text is UTF-8. It has this one job so as to be twice as fast as a general decoder.
 //
-//	for name, more := s.First(); more; name, more = s.Next() {
+//	for i, more := s.First(fields); more; i, more = s.Next(fields) {
 //		value := s.Value()
 //	}
 //
@@ -48,20 +48,14 @@ func (s *Scanner) Value() []byte {
 	return s.text[start:s.at:s.at]
 }
 
-// First enters an object, and returns the name of its first member, if it has one. A name is good until the next.
-func (s *Scanner) First() (name []byte, more bool) {
-	at := skipSpace(s.text, expect(s.text, s.at, '{'))
-	if at < len(s.text) && s.text[at] == '}' {
-		s.at = at + 1
-		return nil, false
-	}
-	return s.name(at)
-}
-
-// Next returns the name of the member after one whose value has been read, or leaves the object.
-func (s *Scanner) Next() (name []byte, more bool) {
+// member returns the name of an object's first or next member, or leaves the object. A name is good until the next.
+func (s *Scanner) member(first bool) (name []byte, more bool) {
 	at := skipSpace(s.text, s.at)
-	if at < len(s.text) && s.text[at] == ',' {
+	if first {
+		if at = skipSpace(s.text, expect(s.text, at, '{')); at >= len(s.text) || s.text[at] != '}' {
+			return s.name(at)
+		}
+	} else if at < len(s.text) && s.text[at] == ',' {
 		return s.name(skipSpace(s.text, at+1))
 	}
 	s.at = expect(s.text, at, '}')
@@ -74,12 +68,7 @@ func (s *Scanner) name(at int) ([]byte, bool) {
 		s.at = invalid
 		return nil, false
 	}
-	end := plainUntil(text, at+1)
-	if end+1 < len(text) && text[end] == '"' && text[end+1] == ':' {
-		s.at = end + 2
-		return text[at+1 : end], true
-	}
-	end = skipString(text, end)
+	end := skipString(text, at+1)
 	if s.at = expect(text, end, ':'); s.at > len(text) {
 		return nil, false
 	}
@@ -110,10 +99,11 @@ func skipWord(text []byte, at int, word string) int {
 	return invalid
 }
 
+const ones, highs = 0x0101010101010101, 0x8080808080808080
+
 // plainUntil returns the index of the next byte that a JSON string cannot hold as it is, or
 // the text's length. It tests eight at a time: a byte less than n borrows when n is taken from it.
 func plainUntil(text []byte, at int) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	for ; at+8 <= len(text); at += 8 {
 		w := binary.LittleEndian.Uint64(text[at:])
 		if found := (((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones) | (w - ones*' ')) &^ w & highs; found != 0 {
@@ -157,9 +147,17 @@ func hexDigits(text []byte) bool {
 	return true
 }
 
+// eightDigits reports whether each byte is 0x3N, and stays so when 6 is added.
+func eightDigits(w uint64) bool {
+	return w&(ones*0xF0) == ones*0x30 && (w+ones*6)&(ones*0xF0) == ones*0x30
+}
+
 // skipDigits reads at least one.
 func skipDigits(text []byte, start int) int {
 	at := start
+	for at+8 <= len(text) && eightDigits(binary.LittleEndian.Uint64(text[at:])) {
+		at += 8
+	}
 	for at < len(text) && text[at]-'0' <= 9 {
 		at++
 	}

@@ -16,7 +16,7 @@ import (
 
 var jsonSeeds = []string{
 	`{}`, ` { "a" : [ 1 , -0.5e+7 , { } , [ ] ] , "b" : null } `, `{"a\u0062\n":"\"\\\/\ud83d\ude00","long enough to take a word":true}`,
-	`{"a":{"b":{"c":[false,"ИванИванов",0,1E2]}},"a":"x"}`,
+	`{"a":{"b":{"c":[false,"ИванИванов",0,1E2,1700000000123456789]}},"a":"x"}`,
 }
 
 // agreesWithTheStandardLibrary holds the scanner to encoding/json: on what is valid, and on every name and value.
@@ -28,10 +28,21 @@ func agreesWithTheStandardLibrary(t *testing.T, text []byte) (valid bool) {
 		t.Fatalf("%q: valid is %t", text, valid)
 	}
 
+	// The fields come expecting the names of a seed, and by the second reading, those of the text.
+	var fields Fields
+	var names []string
+	fields.Discover = func(name string) int {
+		names = append(names, name)
+		return fields.Add(name)
+	}
 	got := map[string]json.RawMessage{}
-	s.Reset(text)
-	for name, more := s.First(); more; name, more = s.Next() {
-		got[string(name)] = s.Value()
+	seed := []byte(jsonSeeds[len(text)%len(jsonSeeds)])
+	for _, object := range [][]byte{text, seed, seed, text, text} {
+		clear(got)
+		s.Reset(object)
+		for i, more := s.First(&fields); more; i, more = s.Next(&fields) {
+			got[names[i]] = s.Value()
+		}
 	}
 	var want map[string]json.RawMessage
 	object := json.Unmarshal(text, &want) == nil && want != nil

@@ -18,8 +18,6 @@ import (
 	"github.com/lethe-cdc/lethe/schema"
 )
 
-const batchRecords = 10_000
-
 // Run copies the connector's records to the raw topics whenever the ledger says that the relay
 // runs, until ctx ends or something fails. Like the anonymizer, it writes and commits in one transaction.
 func (f Feed) Run(ctx context.Context) error {
@@ -86,7 +84,7 @@ func (f Feed) runPlan(ctx context.Context) error {
 		return err
 	}
 	defer s.transact.Close()
-	return kafka.Consume(ctx, s.transact.Client(), batchRecords, s.process)
+	return kafka.Consume(ctx, s.transact.Client(), s.process)
 }
 
 func (s *session) process(ctx context.Context, fetches kgo.Fetches) (more bool, err error) {
@@ -109,7 +107,10 @@ func (s *session) process(ctx context.Context, fetches kgo.Fetches) (more bool, 
 		if err := s.Ledger.Quarantine(ctx, unreadable); err != nil {
 			return false, err
 		}
-		committed, err := kafka.Transaction(ctx, s.transact, records)
+		committed, err := kafka.Transaction(ctx, s.transact, func(write func([]kgo.Record)) error {
+			write(records)
+			return nil
+		})
 		if err != nil {
 			return false, err
 		} else if committed {

@@ -92,7 +92,7 @@ var notInTopic = regexp.MustCompile(`[^a-zA-Z0-9._-]`)
 
 // topic returns the topic that Debezium names after a table.
 func (s settings) topic(t *schema.Table) string {
-	return notInTopic.ReplaceAllString(s.prefix()+cmp.Or(t.Source.Schema, s.database)+cmp.Or(s.config["topic.delimiter"], ".")+t.Source.Table, "_")
+	return notInTopic.ReplaceAllString(s.prefix()+cmp.Or(t.Source.Schema, s.database)+s.delimiter()+t.Source.Table, "_")
 }
 
 // matches is Debezium's test of a name against a pattern: all of it, in any letter case.
@@ -111,14 +111,16 @@ func (s settings) selects(what, name string) bool {
 	return (s.config[what+".include.list"] == "" || s.lists(what+".include.list", name)) && !s.lists(what+".exclude.list", name)
 }
 
+func (s settings) delimiter() string { return cmp.Or(s.config["topic.delimiter"], ".") }
+
 func (s settings) prefix() string {
-	return cmp.Or(s.config["topic.prefix"], s.config["database.server.name"]) + cmp.Or(s.config["topic.delimiter"], ".")
+	return cmp.Or(s.config["topic.prefix"], s.config["database.server.name"]) + s.delimiter()
 }
 
 // holdsRows reports whether one of the connector's topics is a table's, and not one of heartbeats, which go on however quiet the tables are.
 func (s settings) holdsRows(topic string) bool {
 	rest, ours := strings.CutPrefix(topic, s.prefix())
-	return ours && strings.Contains(rest, cmp.Or(s.config["topic.delimiter"], "."))
+	return ours && strings.Contains(rest, s.delimiter())
 }
 
 // key returns the columns of a table's Kafka key: those that message.key.columns names, or else its primary key.

@@ -13,6 +13,9 @@ import (
 	"github.com/lethe-cdc/lethe/internal/warehouse"
 )
 
+// engineBlock is the most records that the engine inserts at a time.
+const engineBlock = 100_000
+
 // kafkaEngine has ClickHouse pull by itself, through a Kafka table for each topic.
 // Its Kafka client reads committed records only, unless the server's config says otherwise.
 type kafkaEngine struct{ remote }
@@ -35,7 +38,7 @@ func (e kafkaEngine) intakes() (intakes []warehouse.Intake) {
 		"kafka_group_name = " + warehouse.Literal(c.Name.SinkGroup()),
 		fmt.Sprintf("kafka_num_consumers = %d, kafka_thread_per_consumer = 1", min(c.Sinks, maxConsumers)),
 		fmt.Sprintf("kafka_max_block_size = %d, kafka_flush_interval_ms = %d, kafka_poll_timeout_ms = %d",
-			batchRecords, flush.Milliseconds(), min(flush, 500*time.Millisecond).Milliseconds()),
+			engineBlock, flush.Milliseconds(), min(flush, 500*time.Millisecond).Milliseconds()),
 		// No record is skipped, and no offset is committed ahead of its insert.
 		"kafka_handle_error_mode = 'default', kafka_skip_broken_messages = 0, kafka_commit_every_batch = 0",
 		"input_format_null_as_default = 1",

@@ -2,25 +2,24 @@ package sink
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
 
-	"github.com/lethe-cdc/lethe/internal/clean"
 	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/gaps"
 	"github.com/lethe-cdc/lethe/internal/kafka"
 	"github.com/lethe-cdc/lethe/internal/ledger"
 	"github.com/lethe-cdc/lethe/internal/metrics"
 	"github.com/lethe-cdc/lethe/internal/progress"
-	"github.com/lethe-cdc/lethe/internal/warehouse"
 	"github.com/lethe-cdc/lethe/schema"
 )
 
 const (
-	batchRecords = 100_000
+	// laneRecords is how many records it takes to make another insert, and so another part, worth its while.
+	laneRecords = 10_000
 	// A batch this large means a backlog, so the next follows without a pause.
 	backlogRecords = 2000
 )
@@ -41,36 +40,16 @@ func (n native) Position(ctx context.Context) (kafka.Offsets, error) {
 }
 
 func (n native) Run(ctx context.Context, opened ledger.State, _ int) error {
-	s, err := n.newSession(ctx, opened)
-	if err != nil {
-		return err
-	}
-	return s.consume(ctx, nil)
+	return (&session{native: n, opened: opened}).consume(ctx, nil)
 }
 
 // session is the consumer's state under one plan.
 type session struct {
 	native
-	opened  ledger.State
-	codec   *clean.Codec
-	client  *kgo.Client
-	byTopic map[string]*target
-}
-
-type target struct {
-	table    *schema.Table
-	block    *warehouse.Block
-	required []int
-}
-
-func (n native) newSession(ctx context.Context, opened ledger.State) (s *session, err error) {
-	s = &session{native: n, opened: opened, byTopic: map[string]*target{}}
-	for i := range n.plan.Tables {
-		table := &n.plan.Tables[i]
-		s.byTopic[table.CleanTopic] = &target{table: table, block: warehouse.NewBlock(table.Fields()), required: warehouse.Required(table)}
-	}
-	s.codec, err = clean.Open(ctx, n.Ledger, n.Kafka, n.plan)
-	return s, err
+	opened ledger.State
+	client *kgo.Client
+	// lanes grows when a backlog can keep more busy.
+	lanes []*lane
 }
 
 // consume returns nil when the session is out of date, or has committed the offsets in until, if there are any.
@@ -80,7 +59,7 @@ func (s *session) consume(ctx context.Context, until kafka.Offsets) (err error) 
 		return fmt.Errorf("join the sink's group: %w", err)
 	}
 	defer s.client.CloseAllowingRebalance()
-	return kafka.Consume(ctx, s.client, batchRecords, func(batchCtx context.Context, fetches kgo.Fetches) (bool, error) {
+	return kafka.Consume(ctx, s.client, func(batchCtx context.Context, fetches kgo.Fetches) (bool, error) {
 		start := time.Now()
 		more, err := s.insert(batchCtx, fetches)
 		more = more && (until == nil || until.TotalBeyond(kafka.CommittedBy(s.client)) > 0)
@@ -93,15 +72,6 @@ func (s *session) consume(ctx context.Context, until kafka.Offsets) (err error) 
 	})
 }
 
-// add puts a record that has a value into its table's block. It returns as much of the row as it could read.
-func (s *session) add(r *kgo.Record) (row []byte, err error) {
-	if row, err = s.codec.JSON(r); err != nil {
-		return nil, err
-	}
-	t := s.byTopic[r.Topic]
-	return row, t.block.Append(row, t.required)
-}
-
 func (s *session) insert(ctx context.Context, fetches kgo.Fetches) (more bool, err error) {
 	// Read after the poll, the plan is at least as new as the records.
 	state, err := s.Ledger.State(ctx)
@@ -111,50 +81,30 @@ func (s *session) insert(ctx context.Context, fetches kgo.Fetches) (more bool, e
 	if err := (gaps.Finder{Ledger: s.Ledger, Kafka: s.Kafka, Plan: s.plan}).CheckPoll(ctx, s.client, fetches); err != nil {
 		return false, err
 	}
-	var counts progress.Counts
-	var unreadable []ledger.Quarantined
-	for r := range fetches.RecordsAll() {
-		if r.Value == nil || r.Attrs.IsControl() {
-			continue
-		}
-		if row, err := s.add(r); err != nil {
-			epoch, snapshot := originOf(row, state.Epoch)
-			unreadable = append(unreadable, ledger.Quarantined{
-				Table: s.byTopic[r.Topic].table.Name, Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Epoch: epoch, Snapshot: snapshot, Reason: err.Error(),
-			})
-		}
-	}
-	for _, t := range s.byTopic {
-		if t.block.Rows() == 0 {
-			continue
-		}
-		if err := s.Warehouse.Insert(ctx, t.table.Target, t.block); err != nil {
+	shares := kafka.Shares(fetches, laneRecords)
+	for len(s.lanes) < len(shares) {
+		l, err := s.newLane(ctx)
+		if err != nil {
 			return false, err
 		}
-		counts.Records += int64(t.block.Rows())
-		t.block.Reset()
+		s.lanes = append(s.lanes, l)
 	}
-	if err := s.Ledger.Quarantine(ctx, unreadable); err != nil {
+	// One lane decodes while another waits for ClickHouse, and the client fetches the next batch.
+	var running errgroup.Group
+	for i, share := range shares {
+		running.Go(func() error { return s.lanes[i].insert(ctx, share, state.Epoch) })
+	}
+	if err := running.Wait(); err != nil {
 		return false, err
 	}
 	if err := s.client.CommitUncommittedOffsets(ctx); err != nil {
 		return false, fmt.Errorf("commit the sink's offsets: %w", err)
 	}
-	counts.Quarantined = int64(len(unreadable))
+	var counts progress.Counts
+	for _, l := range s.lanes[:len(shares)] {
+		counts.Add(l.counts)
+	}
 	progress.Consumed(ctx, kafka.CommittedBy(s.client), counts)
 	metrics.Count(metrics.Sink, counts)
 	return true, nil
-}
-
-// originOf returns a record's epoch, or fallback if it has none, and whether it is a
-// snapshot's. A record from before a change of type does not fit the new table, and the change's snapshot clears its entry.
-func originOf(value []byte, fallback int) (epoch int, snapshot bool) {
-	var r struct {
-		Version *uint64 `json:"_version"`
-		Op      string  `json:"_op"`
-	}
-	if json.Unmarshal(value, &r) != nil || r.Version == nil {
-		return fallback, false
-	}
-	return min(fallback, schema.EpochOf(*r.Version)), r.Op == "r"
 }

@@ -152,10 +152,7 @@ func (s *supervisor) reinstall(ctx context.Context, meanwhile func(context.Conte
 // past that record, which it inserts or quarantines, and likewise for a batch
 // that overwhelms the sink. No other failure is covered up in this way.
 func (s *supervisor) mend(ctx context.Context, failure error) error {
-	own, err := s.newSession(ctx, s.opened)
-	if err != nil {
-		return err
-	}
+	own := &session{native: s.native, opened: s.opened}
 	overwhelmed, err := s.sink.overwhelmed(ctx)
 	if err != nil {
 		return err
@@ -173,6 +170,9 @@ func (s *supervisor) mend(ctx context.Context, failure error) error {
 	return s.reinstall(ctx, func(ctx context.Context) error { return own.consume(ctx, past) })
 }
 
+// lookAhead is more records than a sink takes from one partition at a time.
+const lookAhead = 2 * engineBlock
+
 // findMisfits looks a batch ahead of the group. It returns, for each partition
 // that has any, the offset after the last record that the present plan did not
 // write, or, if partitioned is set, that is for a table with partitions.
@@ -187,10 +187,14 @@ func (s *session) findMisfits(ctx context.Context, partitioned bool) (kafka.Offs
 	}
 	for topic, partitions := range to {
 		for partition, end := range partitions {
-			partitions[partition] = min(end, from[topic][partition]+2*batchRecords)
+			partitions[partition] = min(end, from[topic][partition]+lookAhead)
 		}
 	}
 	snapshots, err := s.Ledger.Snapshots(ctx)
+	if err != nil {
+		return nil, err
+	}
+	l, err := s.newLane(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -199,11 +203,11 @@ func (s *session) findMisfits(ctx context.Context, partitioned bool) (kafka.Offs
 		if r.Value == nil {
 			return nil
 		}
-		t := s.byTopic[r.Topic]
-		row, err := s.add(r)
+		t := l.byTopic[r.Topic]
+		row, err := l.add(r)
 		t.block.Reset()
 		epoch, _ := originOf(row, s.opened.Epoch)
-		foreign := err != nil || !s.codec.Current(r) || epoch < snapshots[t.table.Name].Epoch
+		foreign := err != nil || !l.codec.Current(r) || epoch < snapshots[t.table.Name].Epoch
 		if foreign || partitioned && t.table.Partitioning.Column != "" {
 			past.Set(r.Topic, r.Partition, r.Offset+1)
 		}

@@ -1,0 +1,41 @@
+package kafka
+
+import (
+	"cmp"
+	"runtime"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// A Share is the part of a poll that one goroutine works on: runs of records, each of one partition.
+type Share [][]*kgo.Record
+
+// Shares divides a poll among goroutines, which get about least records each, or more. There
+// are up to two a core, since one may be waiting for a server. No partition is divided, so its order holds.
+func Shares(fetches kgo.Fetches, least int) []Share {
+	type place struct {
+		topic     string
+		partition int32
+	}
+	var runs Share
+	index := map[place]int{}
+	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
+		// A partition whose leader has moved can come from two brokers.
+		if i, seen := index[place{p.Topic, p.Partition}]; seen {
+			runs[i] = slices.Concat(runs[i], p.Records)
+		} else if len(p.Records) > 0 {
+			index[place{p.Topic, p.Partition}], runs = len(runs), append(runs, p.Records)
+		}
+	})
+	shares := make([]Share, min(len(runs), 2*runtime.GOMAXPROCS(0), max(1, fetches.NumRecords()/least)))
+	if len(shares) > 1 {
+		slices.SortStableFunc(runs, func(a, b []*kgo.Record) int { return cmp.Compare(len(b), len(a)) })
+	}
+	loads := make([]int, len(shares))
+	for _, run := range runs {
+		i := slices.Index(loads, slices.Min(loads))
+		shares[i], loads[i] = append(shares[i], run), loads[i]+len(run)
+	}
+	return shares
+}
