@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"fmt"
 	"strconv"
 	"strings"
 	"testing"
@@ -56,19 +55,24 @@ func BenchmarkMask(b *testing.B) {
 		}
 		b.ReportMetric(float64(size)/benchEvents, "bytes/event")
 	}
-	b.Run("usual", func(b *testing.B) {
-		each(b, func(event []byte) error { _, err := maskTheUsualWay(event); return err })
-	})
-	for _, forgotten := range []int{0, 1_000_000} {
-		b.Run(fmt.Sprint("forgotten=", forgotten), func(b *testing.B) {
-			m, out := guardedMasker(b, forgotten), &output{}
+	nobody, million, out := guardedMasker(b, 0), guardedMasker(b, 1_000_000), &output{}
+	ours := func(m *masker) func(*testing.B) {
+		return func(b *testing.B) {
 			each(b, func(event []byte) error {
 				out.reset()
 				_, err := m.mask(out, event, position{epoch: 1, offset: 5})
 				m.converts()
 				return err
 			})
+		}
+	}
+	// The sides take turns, so that a machine whose speed varies favours none.
+	for range 21 {
+		b.Run("usual", func(b *testing.B) {
+			each(b, func(event []byte) error { _, err := maskTheUsualWay(event); return err })
 		})
+		b.Run("forgotten=0", ours(nobody))
+		b.Run("forgotten=1000000", ours(million))
 	}
 }
 

@@ -73,7 +73,9 @@ type eventParts struct{ outer, inner, source record.Fields }
 
 func newEventParts() eventParts {
 	envelope := []string{"before", "after", "source", "op", "payload", "ts_ms", "schema"}
-	return eventParts{record.NewFields(envelope...), record.NewFields(envelope...), record.NewFields("lsn", "pos", "ts_ms", "ts_us", "file")}
+	source := record.NewFields("lsn", "pos", "ts_ms", "ts_us", "file")
+	source.Skim = true
+	return eventParts{record.NewFields(envelope...), record.NewFields(envelope...), source}
 }
 
 // decode reads value into m.event, validating all of it.
@@ -84,11 +86,13 @@ func (m *masker) decode(value []byte) error {
 		e.empty = true
 		return nil
 	}
-	if !utf8.Valid(value) {
-		return errNotUTF8
-	}
 	m.scanner.Reset(value)
 	err := m.decodeEnvelope(&m.parts.outer)
+	// This goes second, when the scan has brought the text into the processor's cache.
+	if !utf8.Valid(value) {
+		e.op, e.before.present, e.after.present = 0, false, false
+		return errNotUTF8
+	}
 	if err == nil && !m.scanner.Done() {
 		return errNotJSON
 	}

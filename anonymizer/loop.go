@@ -77,7 +77,7 @@ func (l Loop) runPlan(ctx context.Context) (err error) {
 		return err
 	}
 	defer s.transact.Close()
-	return kafka.Consume(ctx, s.transact.Client(), s.process)
+	return kafka.Consume(ctx, s.transact.Client(), l.Config.FlushInterval/2, s.process)
 }
 
 // widen sees to it that there are so many lanes.

@@ -184,9 +184,9 @@ func FuzzMask(f *testing.F) {
 }
 
 func TestLettersThatStandAloneAreGraphemes(t *testing.T) {
-	for r := range rune(0xA000) {
+	for r := range rune(0x11000) {
 		if standsAlone(r) {
-			require.Equal(t, 5, uniseg.GraphemeClusterCount(string([]rune{r, r, 'a', r, '王'})), "%U", r)
+			require.Equal(t, 8, uniseg.GraphemeClusterCount(string([]rune{r, r, 'a', r, '王', r, '가', r})), "%U", r)
 		}
 	}
 }

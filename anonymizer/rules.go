@@ -13,7 +13,7 @@ import (
 
 // A rule says what becomes of a column's values. NULL never reaches one.
 type rule struct {
-	// about is what an editor shows beside the rule's name.
+	// about is what an editor and the data map show beside the rule's name.
 	about string
 	// takes lists the kinds that the rule can mask. Nil means any.
 	takes []schema.Kind
@@ -23,6 +23,8 @@ type rule struct {
 	normalises bool
 	// keyed says that it needs the key of the person whose row it is.
 	keyed bool
+	// hex says that its result needs no escape.
+	hex bool
 	// mask is nil for passthrough and drop, which compute nothing.
 	mask maskFunc
 	// stored gives the type of the result, or a zero one if the option does not
@@ -92,10 +94,10 @@ var rules = map[string]rule{
 			return t
 		},
 	},
-	hashRule: {about: "The SHA-256 of the salt followed by the value.", takes: hashable, unique: true, mask: saltedHash},
+	hashRule: {about: "Replace the value with a code: the SHA-256 of the salt followed by the value.", takes: hashable, unique: true, hex: true, mask: saltedHash},
 	hmacRule: {
-		about: "The HMAC-SHA256 of the value, keyed by the salt. With email or phone, spellings of one value give the same code.",
-		takes: hashable, unique: true, mask: keyedHash,
+		about: "Replace the value with a code: its HMAC-SHA256, keyed by the salt. With email or phone, spellings of one value give the same code.",
+		takes: hashable, unique: true, hex: true, mask: keyedHash,
 		option: &option{
 			words: slices.Sorted(maps.Keys(normalisers)), remedy: "write hmac, {hmac: email} or {hmac: phone}",
 			apply: func(r *rule, kind string) {
@@ -214,3 +216,6 @@ func MaskText(rule schema.Rule, salt, text string) (masked string, exact, ok boo
 
 // blank reports whether a rule leaves nothing of a value, not even that there was one.
 func blank(r schema.Rule) bool { return r.Name == schema.Drop || r.Name == nullRule }
+
+// About says in a sentence what a rule does.
+func About(named schema.Rule) string { return rules[named.Name].about }

@@ -52,7 +52,6 @@ func firstLetter(word []byte) []byte {
 	if len(word) == 1 || word[0]|word[1] < utf8.RuneSelf {
 		return word[:1]
 	}
-	// Latin, Greek, Cyrillic and Chinese letters never join each other.
 	first, size := utf8.DecodeRune(word)
 	if second, _ := utf8.DecodeRune(word[size:]); size == len(word) || standsAlone(first) && standsAlone(second) {
 		return word[:size]
@@ -61,8 +60,12 @@ func firstLetter(word []byte) []byte {
 	return letter
 }
 
+// standsAlone holds for the plain letters of the commonest scripts, which never join each other:
+// Latin, Greek, Cyrillic, Hebrew, Arabic, kana, Chinese and Hangul.
 func standsAlone(r rune) bool {
-	return 'A' <= r && r < 0xA9 || 0xC0 <= r && r < 0x300 || 0x370 <= r && r < 0x483 || 0x4E00 <= r && r <= 0x9FFF
+	return 'A' <= r && r < 0xA9 || 0xC0 <= r && r < 0x300 || 0x370 <= r && r < 0x483 ||
+		0x5D0 <= r && r <= 0x5EA || 0x621 <= r && r <= 0x64A || 0x1E00 <= r && r <= 0x1EFF || 0x3041 <= r && r <= 0x3096 ||
+		0x30A1 <= r && r <= 0x30FA || 0x4E00 <= r && r <= 0x9FFF || 0xAC00 <= r && r <= 0xD7A3
 }
 
 // emailDomain keeps the domain of a text that is exactly one address. In any

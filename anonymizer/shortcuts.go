@@ -46,7 +46,7 @@ func maskedText(m *masker, dst []byte, c *column, raw []byte) ([]byte, bool) {
 		return dst, false
 	}
 	masked, kept := c.mask(append(dst, '"'), raw[1:len(raw)-1], &m.secrets)
-	return append(masked, '"'), kept && record.Plain(masked[len(dst)+1:])
+	return append(masked, '"'), kept && (c.hex || record.Plain(masked[len(dst)+1:]))
 }
 
 func instant(_ *masker, dst []byte, _ *column, raw []byte) ([]byte, bool) {

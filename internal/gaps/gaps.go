@@ -111,31 +111,49 @@ func (f Finder) between(ctx context.Context, committed, starts kafka.Offsets) ([
 // CheckPoll records the gaps that a consumer has just jumped. Kafka resumes it at
 // the start of the log without a word, and its next commit would hide the gap.
 func (f Finder) CheckPoll(ctx context.Context, client *kgo.Client, fetches kgo.Fetches) error {
-	committed, expiring := kafka.CommittedBy(client), f.expiring()
-	var jumped []string
-	first := kafka.Offsets{}
+	next, expiring := kafka.CommittedBy(client), f.expiring()
+	// The nth jump of each partition is in the nth of these.
+	var jumps []jump
 	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
-		if _, seen := first[p.Topic][p.Partition]; !seen && len(p.Records) > 0 {
-			first.Set(p.Topic, p.Partition, p.Records[0].Offset)
-			if p.Records[0].Offset > committed[p.Topic][p.Partition] && slices.Contains(expiring, p.Topic) && !slices.Contains(jumped, p.Topic) {
-				jumped = append(jumped, p.Topic)
-			}
+		if len(p.Records) == 0 {
+			return
 		}
+		if from, to := next[p.Topic][p.Partition], p.Records[0].Offset; to > from && slices.Contains(expiring, p.Topic) {
+			n := 0
+			for n < len(jumps) && jumps[n].to[p.Topic][p.Partition] > 0 {
+				n++
+			}
+			if n == len(jumps) {
+				jumps = append(jumps, jump{kafka.Offsets{}, kafka.Offsets{}})
+			}
+			jumps[n].from.Set(p.Topic, p.Partition, from)
+			jumps[n].to.Set(p.Topic, p.Partition, to)
+		}
+		next.Set(p.Topic, p.Partition, p.Records[len(p.Records)-1].Offset+1)
 	})
-	if len(jumped) == 0 {
-		return nil
+	for _, j := range jumps {
+		if err := f.checkJump(ctx, j); err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+// A jump is where a consumer should have gone on in some partitions, and where it did.
+type jump struct{ from, to kafka.Offsets }
+
+func (f Finder) checkJump(ctx context.Context, j jump) error {
 	// Compaction and aborted transactions leave holes too, but not before the start.
-	starts, err := f.Kafka.StartOffsets(ctx, jumped...)
+	starts, err := f.Kafka.StartOffsets(ctx, j.to.Topics()...)
 	if err != nil {
 		return err
 	}
 	for topic, partitions := range starts {
 		for partition, start := range partitions {
-			partitions[partition] = min(start, first[topic][partition])
+			partitions[partition] = min(start, j.to[topic][partition])
 		}
 	}
-	found, err := f.between(ctx, committed, starts)
+	found, err := f.between(ctx, j.from, starts)
 	if err != nil {
 		return err
 	}

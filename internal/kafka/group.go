@@ -58,30 +58,26 @@ func (c *Cluster) EvictOthers(ctx context.Context, group string) error {
 	return wrap("remove members of "+group, err)
 }
 
-// Batch does the work on one poll's records, which may be none. It reports
+// Batch does the work on some polls' records, which may be none. It reports
 // false to end the loop without an error.
 type Batch func(ctx context.Context, fetches kgo.Fetches) (more bool, err error)
 
 // Consume polls and handles batches until ctx ends, while the client fetches the next. A
 // batch that has been polled is finished first: that is how a stop flushes.
-func Consume(ctx context.Context, client *kgo.Client, handle Batch) error {
+//
+// Each batch has a fixed cost, so unless there is a backlog, one begins no sooner than pace after the last did.
+func Consume(ctx context.Context, client *kgo.Client, pace time.Duration, handle Batch) error {
+	var due time.Time
 	for more := true; more && ctx.Err() == nil; {
-		progress.Tick(ctx, BatchTimeout+10*time.Second)
-		// An idle consumer still wakes, to notice a new plan.
-		pollCtx, cancel := context.WithTimeout(ctx, time.Second)
-		fetches := client.PollFetches(pollCtx)
-		cancel()
-		for _, e := range fetches.Errors() {
-			if e.Topic == "" && errors.Is(e.Err, pollCtx.Err()) {
-				continue
-			}
-			if e.Topic == "" {
-				return wrap("read from Kafka", e.Err)
-			}
-			return fmt.Errorf("read %s, partition %d: %w", e.Topic, e.Partition, e.Err)
+		progress.Tick(ctx, pace+BatchTimeout+10*time.Second)
+		fetches, err := gather(ctx, client, due)
+		if err != nil {
+			return err
+		}
+		if fetches.NumRecords() > 0 {
+			due = time.Now().Add(pace)
 		}
 		batchCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), BatchTimeout)
-		var err error
 		more, err = handle(batchCtx, fetches)
 		cancel()
 		if err != nil {
@@ -89,6 +85,30 @@ func Consume(ctx context.Context, client *kgo.Client, handle Batch) error {
 		}
 	}
 	return ctx.Err()
+}
+
+// gather waits for records, and then adds more until due, or until they make a large batch.
+func gather(ctx context.Context, client *kgo.Client, due time.Time) (all kgo.Fetches, err error) {
+	// An idle consumer still wakes, to notice a new plan.
+	deadline := time.Now().Add(time.Second)
+	for size := 0; size < fetchMemory/2 && time.Now().Before(deadline) && ctx.Err() == nil; deadline = due {
+		pollCtx, cancel := context.WithDeadline(ctx, deadline)
+		fetches := client.PollFetches(pollCtx)
+		cancel()
+		for _, e := range fetches.Errors() {
+			switch {
+			case e.Topic != "":
+				return nil, fmt.Errorf("read %s, partition %d: %w", e.Topic, e.Partition, e.Err)
+			case !errors.Is(e.Err, pollCtx.Err()):
+				return nil, wrap("read from Kafka", e.Err)
+			}
+		}
+		for r := range fetches.RecordsAll() {
+			size += len(r.Key) + len(r.Value) + recordMemory
+		}
+		all = append(all, fetches...)
+	}
+	return all, nil
 }
 
 // CommittedBy returns what a group member has committed, or found committed when it was given a partition.

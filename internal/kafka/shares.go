@@ -8,10 +8,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// A Share is the part of a poll that one goroutine works on: runs of records, each of one partition.
+// A Share is the part of a batch that one goroutine works on: runs of records, each of one partition.
 type Share [][]*kgo.Record
 
-// Shares divides a poll among goroutines, which get about least records each, or more. There
+// Shares divides a batch among goroutines, which get about least records each, or more. There
 // are up to two a core, since one may be waiting for a server. No partition is divided, so its order holds.
 func Shares(fetches kgo.Fetches, least int) []Share {
 	type place struct {
@@ -21,11 +21,11 @@ func Shares(fetches kgo.Fetches, least int) []Share {
 	var runs Share
 	index := map[place]int{}
 	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
-		// A partition whose leader has moved can come from two brokers.
+		// A batch may be of several polls.
 		if i, seen := index[place{p.Topic, p.Partition}]; seen {
-			runs[i] = slices.Concat(runs[i], p.Records)
+			runs[i] = append(runs[i], p.Records...)
 		} else if len(p.Records) > 0 {
-			index[place{p.Topic, p.Partition}], runs = len(runs), append(runs, p.Records)
+			index[place{p.Topic, p.Partition}], runs = len(runs), append(runs, slices.Clip(p.Records))
 		}
 	})
 	shares := make([]Share, min(len(runs), 2*runtime.GOMAXPROCS(0), max(1, fetches.NumRecords()/least)))

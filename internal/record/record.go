@@ -65,18 +65,16 @@ func AppendFloat(dst []byte, kind schema.Kind, text []byte) ([]byte, bool) {
 // AppendDate appends the date of t, whose year is from 1 to 9999.
 func AppendDate(dst []byte, t time.Time) []byte {
 	year, month, day := t.Date()
-	dst = appendPair(appendPair(dst, year/100), year%100)
-	dst = appendPair(append(dst, '-'), int(month))
-	return appendPair(append(dst, '-'), day)
+	c, y, m, d := pair(year/100), pair(year%100), pair(int(month)), pair(day)
+	return append(dst, c[0], c[1], y[0], y[1], '-', m[0], m[1], '-', d[0], d[1])
 }
 
 // AppendClock appends a time of day, given in microseconds since midnight.
 func AppendClock(dst []byte, micros int64) []byte {
 	seconds, fraction := int(micros/1e6), int(micros%1e6)
-	dst = appendPair(dst, seconds/3600)
-	dst = appendPair(append(dst, ':'), seconds/60%60)
-	dst = appendPair(append(dst, ':'), seconds%60)
-	return appendPair(appendPair(appendPair(append(dst, '.'), fraction/1e4), fraction/100%100), fraction%100)
+	h, m, s := pair(seconds/3600), pair(seconds/60%60), pair(seconds%60)
+	a, b, c := pair(fraction/1e4), pair(fraction/100%100), pair(fraction%100)
+	return append(dst, h[0], h[1], ':', m[0], m[1], ':', s[0], s[1], '.', a[0], a[1], b[0], b[1], c[0], c[1])
 }
 
 // MicrosPerDay is the length of a day in UTC.
@@ -90,9 +88,8 @@ func AppendTimestamp(dst []byte, micros int64) []byte {
 	return append(dst, 'Z')
 }
 
-func appendPair(dst []byte, n int) []byte {
-	return append(dst, byte('0'+uint(n)/10), byte('0'+uint(n)%10))
-}
+// pair returns the digits of a number from 0 to 99.
+func pair(n int) [2]byte { return [2]byte{'0' + uint8(n)/10, '0' + uint8(n)%10} }
 
 // Metadata is what a clean record says besides the row.
 type Metadata struct {

@@ -41,11 +41,26 @@ func (s *Scanner) Null() bool {
 
 // Value returns the JSON of the next value.
 func (s *Scanner) Value() []byte {
-	start := skipSpace(s.text, s.at)
-	if s.at = skipValue(s.text, start, 0); s.at > len(s.text) {
+	text, start, end := s.text, s.at, 0
+	// Most values are whole numbers, or strings with no escape.
+	if start < len(text) && text[start]-'1' < 9 {
+		if end = skipDigits(text, start); end >= len(text) || text[end] != ',' {
+			end = skipNumber(text, start)
+		}
+	} else if start < len(text) && text[start] == '"' {
+		if end = plainUntil(text, start+1); end < len(text) && text[end] == '"' {
+			s.at = end + 1
+			return text[start:s.at:s.at]
+		}
+		end = skipString(text, end)
+	} else {
+		start = skipSpace(text, start)
+		end = skipValue(text, start, 0)
+	}
+	if s.at = end; end > len(text) {
 		return nil
 	}
-	return s.text[start:s.at:s.at]
+	return text[start:end:end]
 }
 
 // member returns the name of an object's first or next member, or leaves the object. A name is good until the next.

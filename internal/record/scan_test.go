@@ -16,11 +16,11 @@ import (
 
 var jsonSeeds = []string{
 	`{}`, ` { "a" : [ 1 , -0.5e+7 , { } , [ ] ] , "b" : null } `, `{"a\u0062\n":"\"\\\/\ud83d\ude00","long enough to take a word":true}`,
-	`{"a":{"b":{"c":[false,"ИванИванов",0,1E2,1700000000123456789]}},"a":"x"}`,
+	`{"a":{"b":{"c":[false,"ИванИванов",0,1E2,1700000000123456789]}},"a":"x"}`, `{"v":"3.7","n":12,"a":1,"x":null,"y":[2]}`,
 }
 
 // agreesWithTheStandardLibrary holds the scanner to encoding/json: on what is valid, and on every name and value.
-func agreesWithTheStandardLibrary(t *testing.T, text []byte) (valid bool) {
+func agreesWithTheStandardLibrary(t *testing.T, seed, text []byte) (valid bool) {
 	var s Scanner
 	s.Reset(text)
 	s.Value()
@@ -36,7 +36,6 @@ func agreesWithTheStandardLibrary(t *testing.T, text []byte) (valid bool) {
 		return fields.Add(name)
 	}
 	got := map[string]json.RawMessage{}
-	seed := []byte(jsonSeeds[len(text)%len(jsonSeeds)])
 	for _, object := range [][]byte{text, seed, seed, text, text} {
 		clear(got)
 		s.Reset(object)
@@ -49,6 +48,20 @@ func agreesWithTheStandardLibrary(t *testing.T, text []byte) (valid bool) {
 	if s.Done() != object {
 		t.Fatalf("%q: being an object is %t", text, object)
 	}
+	skimming, a := NewFields("a"), json.RawMessage(nil)
+	skimming.Skim = true
+	for _, object := range [][]byte{seed, text, seed, text, text} {
+		s.Reset(object)
+		a = nil
+		for i, more := s.First(&skimming); more; i, more = s.Next(&skimming) {
+			if value := s.Value(); i == 0 {
+				a = value
+			}
+		}
+	}
+	if s.Done() != object || object && !bytes.Equal(a, want["a"]) {
+		t.Fatalf("%q: skimming gives %q", text, a)
+	}
 	// The two replace broken characters in other ways.
 	if object && utf8.Valid(text) && !bytes.Contains(bytes.ToLower(text), []byte(`\ud`)) {
 		require.Equal(t, want, got, "%q", text)
@@ -58,21 +71,22 @@ func agreesWithTheStandardLibrary(t *testing.T, text []byte) (valid bool) {
 
 func FuzzScanner(f *testing.F) {
 	for _, seed := range jsonSeeds {
-		f.Add([]byte(seed))
+		f.Add([]byte(seed), []byte(seed))
 	}
-	f.Fuzz(func(t *testing.T, text []byte) { agreesWithTheStandardLibrary(t, text) })
+	f.Fuzz(func(t *testing.T, seed, text []byte) { agreesWithTheStandardLibrary(t, seed, text) })
 }
 
 func TestScannerOnSeededMutations(t *testing.T) {
 	const alphabet = "{}[]\",:\\ \t\n\x00\x1f\x7f\x80\xa2\xdc\xff019-+.eEufFgnlrt/"
 	random, valid := rand.New(rand.NewPCG(8, 8)), 0
 	for range 200_000 {
-		text := []byte(jsonSeeds[random.IntN(len(jsonSeeds))])
+		seed := jsonSeeds[random.IntN(len(jsonSeeds))]
+		text := []byte(seed)
 		for range 1 + random.IntN(3) {
 			at := random.IntN(len(text) + 1)
 			text = slices.Replace(text, at, min(len(text), at+random.IntN(2)), []byte{alphabet[random.IntN(len(alphabet))]}[:random.IntN(2)]...)
 		}
-		if agreesWithTheStandardLibrary(t, text) {
+		if agreesWithTheStandardLibrary(t, []byte(seed), text) {
 			valid++
 		}
 	}

@@ -84,7 +84,7 @@ func (f Feed) runPlan(ctx context.Context) error {
 		return err
 	}
 	defer s.transact.Close()
-	return kafka.Consume(ctx, s.transact.Client(), s.process)
+	return kafka.Consume(ctx, s.transact.Client(), 0, s.process)
 }
 
 func (s *session) process(ctx context.Context, fetches kgo.Fetches) (more bool, err error) {

@@ -3,7 +3,6 @@ package sink
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
@@ -17,12 +16,8 @@ import (
 	"github.com/lethe-cdc/lethe/schema"
 )
 
-const (
-	// laneRecords is how many records it takes to make another insert, and so another part, worth its while.
-	laneRecords = 10_000
-	// A batch this large means a backlog, so the next follows without a pause.
-	backlogRecords = 2000
-)
+// laneRecords is how many records it takes to make another insert, and so another part, worth its while.
+const laneRecords = 10_000
 
 // native is Lethe's own consumer. No part of it is outside the worker.
 type native struct {
@@ -59,15 +54,11 @@ func (s *session) consume(ctx context.Context, until kafka.Offsets) (err error) 
 		return fmt.Errorf("join the sink's group: %w", err)
 	}
 	defer s.client.CloseAllowingRebalance()
-	return kafka.Consume(ctx, s.client, func(batchCtx context.Context, fetches kgo.Fetches) (bool, error) {
-		start := time.Now()
-		more, err := s.insert(batchCtx, fetches)
+	// Every insert makes a part that ClickHouse must merge, so a trickle is left to gather.
+	return kafka.Consume(ctx, s.client, s.Config.FlushInterval, func(ctx context.Context, fetches kgo.Fetches) (bool, error) {
+		more, err := s.insert(ctx, fetches)
 		more = more && (until == nil || until.TotalBeyond(kafka.CommittedBy(s.client)) > 0)
 		s.client.AllowRebalance()
-		// Every insert makes a part that ClickHouse must merge, so a trickle is left to gather.
-		if n := fetches.NumRecords(); 0 < n && n < backlogRecords {
-			_ = progress.Sleep(ctx, s.Config.FlushInterval-time.Since(start)) // Consume sees ctx end.
-		}
 		return more, err
 	})
 }
