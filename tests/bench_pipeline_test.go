@@ -1,0 +1,158 @@
+//go:build bench
+
+package tests
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/lethe-cdc/lethe/examples/brew"
+	"github.com/lethe-cdc/lethe/internal/devstack/load"
+	"github.com/lethe-cdc/lethe/internal/forget"
+)
+
+func insertCustomers(count int) string {
+	return fmt.Sprintf(`INSERT INTO customers SELECT n, md5(n::text) || '@example.com', '+44 7700 9' || n %% 100000, 'Given' || n %% 977 || ' Family' || n %% 9973,
+		date '1950-01-01' + n %% 20000, 'GB', timestamptz '2023-01-01' + n * interval '7.000123 s' FROM generate_series(1, %d) n`, count)
+}
+
+func (r *rig) rawRecords(table string) (count int64) {
+	ends, err := r.admin.ListEndOffsets(background, r.rawTopic(table))
+	require.NoError(r, err)
+	for _, end := range ends[r.rawTopic(table)] {
+		count += end.Offset
+	}
+	return count
+}
+
+// benchThrough times Debezium with the consumers paused, and then the whole pipeline. Each
+// clock starts at the first raw record. Provision's snapshot has warmed the JVMs for both.
+func benchThrough(b *testing.B, f *figures) {
+	const rows = 1_000_000
+	r := newBenchRig(b, benchCustomers+";"+insertCustomers(rows), benchPolicy)
+	r.startWorker()
+	r.finish(r.start("provision"))
+
+	// both runs something that sends every row once, and that is done in ClickHouse when they all match a condition.
+	both := func(what string, send func() (landed string, ended func())) {
+		var took [2]time.Duration
+		for side, whole := range []bool{false, true} {
+			if !whole {
+				r.lethe("pause")
+			}
+			before := r.rawRecords("customers")
+			landed, ended := send()
+			began := r.until(10*time.Millisecond, func() bool { return r.rawRecords("customers") > before })
+			used := readUsage()
+			took[side] = r.until(50*time.Millisecond, func() bool { return r.rawRecords("customers") >= before+rows }).Sub(began)
+			if !whole {
+				f.profiles = append(f.profiles, used.profile("Debezium alone: "+what, rows, took[side]))
+				r.lethe("resume")
+			}
+			queryable := r.until(100*time.Millisecond, func() bool { return r.ch(`SELECT count() FROM DB.customers WHERE `+landed) == strconv.Itoa(rows) })
+			if whole {
+				took[side] = queryable.Sub(began)
+				f.profiles = append(f.profiles, used.profile("To queryable: "+what, rows, took[side]))
+			}
+			ended()
+			r.ch(`OPTIMIZE TABLE DB.customers FINAL`)
+		}
+		f.ratio("Source to queryable: "+what, "Debezium into Kafka alone", rows, took[1], took[0], 0.7)
+	}
+	both("a snapshot of 1 million rows", func() (string, func()) {
+		landed, backfill := `_version > `+r.ch(`SELECT max(_version) FROM DB.customers`), r.start("backfill")
+		return landed, func() { r.finish(backfill) }
+	})
+	round := 0
+	both("a backlog of 1 million updates", func() (string, func()) {
+		round++
+		connector := "/connectors/" + r.connectors()[0]
+		r.connectAPI(http.MethodPut, connector+"/stop", "")
+		r.until(50*time.Millisecond, func() bool {
+			return r.pg(`SELECT bool_or(active) FROM pg_replication_slots WHERE database = current_database()`) == "f"
+		})
+		for from := 0; from < rows; from += 1000 {
+			r.sql(`UPDATE customers SET country = $1 WHERE id > $2 AND id <= $2 + 1000`, strconv.Itoa(round), from)
+		}
+		r.connectAPI(http.MethodPut, connector+"/resume", "")
+		return fmt.Sprintf("country = '%d'", round), func() {}
+	})
+}
+
+// benchLatency has ClickHouse itself note when each of Brew's changes arrives.
+func benchLatency(b *testing.B, f *figures) {
+	const perSecond, warmUp, span = 2000, 10 * time.Second, 30 * time.Second
+	r := newBenchRig(b, brew.Schema, string(brew.Policy))
+	require.NoError(b, load.Seed(background, r.env["LETHE_SOURCE_URL"], 5000))
+	r.provision()
+	r.ch(`CREATE TABLE DB.arrivals (committed DateTime64(6), arrived DateTime64(6)) ENGINE = Memory`)
+	defer r.ch(`DROP TABLE DB.arrivals SYNC`)
+	for _, table := range []string{"addresses", "customers", "orders", "order_items", "events"} {
+		r.ch(`CREATE MATERIALIZED VIEW DB.watch_` + table + ` TO DB.arrivals AS SELECT _source_ts AS committed, now64(6) AS arrived FROM DB.` + table)
+		defer r.ch(`DROP TABLE DB.watch_` + table + ` SYNC`)
+	}
+	ctx, stop := context.WithTimeout(background, warmUp+span)
+	defer stop()
+	from := time.Now().Add(warmUp).UnixMicro()
+	_, err := load.Run(ctx, r.env["LETHE_SOURCE_URL"], load.Options{Rate: perSecond, Seed: 1})
+	require.NoError(b, err)
+	r.awaitIdle()
+
+	var changes, median, p99 int
+	_, err = fmt.Sscanf(r.ch(fmt.Sprintf(`WITH dateDiff('ms', committed, arrived) AS ms SELECT count(), quantileExact(0.5)(ms), quantileExact(0.99)(ms)
+		FROM DB.arrivals WHERE toUnixTimestamp64Micro(committed) > %d`, from)), "%d | %d | %d", &changes, &median, &p99)
+	require.NoError(b, err)
+	f.add(figure{
+		"Commit to queryable at 2,000 changes a second", fmt.Sprintf("p99 %d ms, median %d ms, at %s", p99, median, rate(changes, span)), "", "p99 under 1 s",
+		p99 < 1000 && float64(changes) > 0.95*perSecond*span.Seconds(),
+	})
+}
+
+// benchLarge loads 1 million customers, then 9 million orders, and forgets some of them.
+func benchLarge(b *testing.B, f *figures) {
+	r := newBenchRig(b, benchCustomers+";"+insertCustomers(1_000_000), benchPolicy)
+	r.startWorker()
+	r.finish(r.start("provision"))
+	small := r.peakMemory()
+
+	r.sql(`CREATE TABLE orders AS SELECT n::bigint AS id, (n::bigint * 7919 % 1000000 + 1) AS customer_id, (n % 5000 / 100.0)::numeric(10, 2) AS total,
+			timestamptz '2023-01-01' + n * interval '1 s' AS created_at FROM generate_series(1, 9000000) n;
+		ALTER TABLE orders ADD PRIMARY KEY (id); CREATE INDEX ON orders (customer_id); ANALYZE`)
+	r.writePolicy(benchPolicy + "  orders: {belongs_to: {customer_id: customers}}\n")
+	r.finish(r.start("provision"))
+	require.Equal(b, "9000000", r.ch(`SELECT count() FROM DB.orders`))
+	large := r.peakMemory()
+	f.add(figure{"The worker's peak memory at 1 and at 10 million rows", fmt.Sprintf("%d MB, %d MB", small, large), "", "Under 256 MB, and within a fifth", large < 256 && large*5 <= small*6})
+
+	one, oneInKafka := r.timeErasure([]int{500_000})
+	var many []int
+	for id := 7; id < 1_000_000; id += 1000 {
+		many = append(many, id)
+	}
+	thousand, thousandInKafka := r.timeErasure(many)
+	const measured = "%.0f s, and %.0f s more for Kafka"
+	f.add(figure{"Forgetting one person among 10 million rows", fmt.Sprintf(measured, one.Seconds(), oneInKafka.Seconds()), "", "Gone from ClickHouse in under 60 s", one < time.Minute})
+	f.add(figure{"Forgetting 1,000", fmt.Sprintf(measured, thousand.Seconds(), thousandInKafka.Seconds()), "One", "At most twice as long", thousand <= 2*one})
+}
+
+// timeErasure returns the time from the command until the bytes have left ClickHouse, and from then until the receipts.
+func (r *rig) timeErasure(people []int) (clickHouse, kafka time.Duration) {
+	ids := strings.Fields(strings.Trim(fmt.Sprint(people), "[]"))
+	began := time.Now()
+	erasure := r.startWith(strings.Join(ids, "\n"), "forget", "--from-file", "-", "--yes", "--wait", "--json")
+	gone := r.until(100*time.Millisecond, func() bool {
+		return erasure.ended() || slices.Contains(r.rows(r.ledger, `SELECT DISTINCT step FROM requests WHERE pipeline = '`+r.name+`'`), "clean topics")
+	})
+	require.Equal(r, "0", r.ch(`SELECT count() FROM DB.orders WHERE customer_id IN (`+strings.Join(ids, ", ")+`)`))
+	r.finish(erasure)
+	require.Len(r, decode[[]forget.Request](r, erasure.stdout.String()), len(people))
+	return gone.Sub(began), time.Since(gone)
+}

@@ -1,0 +1,80 @@
+package tests
+
+import (
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/stretchr/testify/require"
+)
+
+// outage is longer than the rig's heartbeat and session timeouts together.
+const outage = 12 * time.Second
+
+// A mishap returns when whatever it struck is running again.
+type mishap struct {
+	name   string
+	happen func()
+}
+
+func (c *chaos) mishaps() []mishap {
+	all := []mishap{
+		{"kill a worker", func() { c.restartWorker(syscall.SIGKILL) }},
+		{"stop a worker", func() { c.restartWorker(syscall.SIGTERM) }},
+		{"freeze a worker", c.freezeWorker},
+		// These two share a server, so this is how each fails alone.
+		{"cut off the ledger", func() { c.cutOff(c.ledger, c.source) }},
+		{"cut off the source", func() { c.cutOff(c.source, c.ledger) }},
+	}
+	for _, service := range []string{"kafka", "connect", "clickhouse", "temporal", "postgres"} {
+		all = append(all, mishap{"kill " + service, func() { c.restartServer(service) }}, mishap{"freeze " + service, func() { c.freezeServer(service) }})
+	}
+	return all
+}
+
+func (c *chaos) launchWorker(i int) {
+	worker := c.spawn("", c.program, "worker")
+	c.pair[i], c.workers = worker, append(c.workers, worker)
+	c.eventually("the worker is ready", func() error {
+		return expect(strings.Contains(worker.stderr.String(), "worker is ready"), "%s", worker.stderr.String())
+	})
+}
+
+func (c *chaos) restartWorker(signal syscall.Signal) {
+	i := c.random.IntN(len(c.pair))
+	c.pair[i].signal(signal)
+	c.pair[i].wait()
+	c.launchWorker(i)
+}
+
+func (c *chaos) freezeWorker() {
+	worker := choose(c.random, c.pair[:]...)
+	worker.signal(syscall.SIGSTOP)
+	time.Sleep(outage)
+	worker.signal(syscall.SIGCONT)
+}
+
+func (c *chaos) restartServer(service string) {
+	require.NoError(c, stack.Kill(background, service))
+	time.Sleep(3 * time.Second)
+	require.NoError(c, stack.Start(background, service))
+	if service == "postgres" {
+		c.source.Reset()
+		c.ledger.Reset()
+	}
+}
+
+func (c *chaos) freezeServer(service string) {
+	require.NoError(c, stack.Freeze(service, outage))
+}
+
+// cutOff ends a database's connections and refuses new ones, by way of another database.
+func (c *chaos) cutOff(database, through *pgxpool.Pool) {
+	name := database.Config().ConnConfig.Database
+	c.rows(through, `ALTER DATABASE `+name+` ALLOW_CONNECTIONS false`)
+	c.rows(through, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '`+name+`'`)
+	time.Sleep(outage)
+	c.rows(through, `ALTER DATABASE `+name+` ALLOW_CONNECTIONS true`)
+	database.Reset()
+}
