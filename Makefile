@@ -6,7 +6,7 @@ WORKFLOWCHECK := $(TOOLS)/workflowcheck-$(WORKFLOWCHECK_VERSION)/workflowcheck
 
 export CGO_ENABLED := 0
 
-.PHONY: build demo down test test-unit test-all lint
+.PHONY: build demo down test test-unit test-all bench chaos lint dist
 
 build:
 	go build -o bin/ ./cmd/...
@@ -28,9 +28,32 @@ test-unit:
 test-all:
 	go test -count=1 -parallel 4 -timeout 60m -tags long ./...
 
+# It prints the table of docs/performance.md. PART=drain runs one part of it.
+bench:
+	LETHE_DEV_JAVA_OPTS=-XX:+UseParallelGC go test -count=1 -timeout 120m -tags bench -run '^$$' -bench 'Lethe/$(PART)' -benchtime 1x ./tests
+
+SEED ?= 1
+FOR ?= 10m
+chaos:
+	go test -count=1 -timeout 0 -tags long -run '^TestChaos' -v ./tests -chaos.seed $(SEED) -chaos.for $(FOR)
+
+VERSION ?= $(shell git describe --tags --always --dirty)
+PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
+dist:
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+		name=lethe_$(VERSION)_$$platform; \
+		GOOS=$${platform%_*} GOARCH=$${platform#*_} go build -trimpath -o dist/$$name/ \
+			-ldflags '-s -w -X github.com/lethe-cdc/lethe/internal/version.release=$(VERSION)' ./cmd/...; \
+		git ls-files LICENSE README.md CONTRIBUTING.md docs examples ':!*.go' | tar -cf - -T - | tar -xf - -C dist/$$name; \
+		tar -czf dist/$$name.tar.gz -C dist $$name; \
+		rm -r dist/$$name; \
+	done
+	cd dist && $$(command -v sha256sum || echo shasum -a 256) *.tar.gz > SHA256SUMS
+
 lint: $(GOLANGCI_LINT) $(WORKFLOWCHECK)
-	$(GOLANGCI_LINT) run --build-tags long ./...
-	go vet -tags long ./...
+	$(GOLANGCI_LINT) run --build-tags long,bench ./...
+	go vet -tags long,bench ./...
 	$(WORKFLOWCHECK) ./workflows/
 
 $(GOLANGCI_LINT):
