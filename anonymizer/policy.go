@@ -224,3 +224,11 @@ func (t *tablePolicy) field(column string) *fieldPolicy {
 	}
 	return nil
 }
+
+// Tables returns the names of the policy's tables.
+func (p *Policy) Tables() (names []string) {
+	for _, t := range p.tables {
+		names = append(names, t.name.text)
+	}
+	return names
+}

@@ -128,6 +128,11 @@ func (c *Client) callOnce(ctx context.Context, method, path string, body Config,
 	return json.NewDecoder(response.Body).Decode(into)
 }
 
+// Ping tests that Connect answers.
+func (c *Client) Ping(ctx context.Context) error {
+	return c.callOnce(ctx, http.MethodGet, "/", nil, nil)
+}
+
 // CheckPlugin tests that Connect has the plugin of a Debezium connector class, in a version that will do.
 func (c *Client) CheckPlugin(ctx context.Context, class string) error {
 	const remedy = "put Debezium 3.7's connector, or a later one, on its plugin.path and restart it"

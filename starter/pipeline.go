@@ -39,6 +39,8 @@ func (s *Starter) StopPipeline(ctx context.Context) error {
 
 // describePipeline returns nil if the Pipeline workflow is not running.
 func (s *Starter) describePipeline(ctx context.Context) (*client.WorkflowExecutionDescription, error) {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
 	description, err := s.client.DescribeWorkflow(ctx, s.pipelineID(), "")
 	switch {
 	case err != nil && !notFound(err):

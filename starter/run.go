@@ -22,6 +22,8 @@ type Run struct {
 	// queried is the length of its history when its steps were last read, and queriedAt when that was.
 	queried   int64
 	queriedAt time.Time
+	// unanswered counts the queries that have failed.
+	unanswered int
 }
 
 // Progress is how far a run has come.
@@ -41,7 +43,7 @@ func (r *Run) Cancel(ctx context.Context) error {
 
 // Follow calls show a few times a second until the run ends, and then decodes
 // its result into result, which may be nil. A Verify that finds a difference gives
-// both a result and an error. Ending ctx leaves the run going.
+// both a result and an error. Ending ctx leaves the run going. A run that no worker takes up is cancelled.
 func (r *Run) Follow(ctx context.Context, result any, show func(Progress)) error {
 	var now Progress
 	err := progress.Until(ctx, func() (bool, error) {
@@ -49,6 +51,10 @@ func (r *Run) Follow(ctx context.Context, result any, show func(Progress)) error
 		show(now)
 		if ended {
 			return true, nil
+		}
+		if r.queriedAt.IsZero() && r.unanswered >= 2 {
+			// It must not start by itself some day, long after its caller was told that it could not.
+			return false, errors.Join(r.starter.errNoWorker(), r.Cancel(ctx))
 		}
 		return false, progress.Sleep(ctx, 150*time.Millisecond)
 	})
@@ -96,6 +102,7 @@ func (r *Run) look(ctx context.Context, now *Progress) bool {
 		err = steps.Get(&now.Steps)
 	}
 	if err != nil {
+		r.unanswered++
 		now.Note = "waiting, since " + r.starter.errNoWorker().Error()
 		return ended
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -42,11 +43,29 @@ func (s *Starter) errNoWorker() error {
 	return fault.New("start `lethe worker` with the same settings", "no worker is running for pipeline %s", s.pipeline)
 }
 
-// RequireWorker fails unless a worker has lately asked for the pipeline's work.
+// RequireWorker fails unless a worker is running, as far as Temporal can tell.
 // It allows one that is starting a few seconds.
 func (s *Starter) RequireWorker(ctx context.Context) error {
+	if err := s.requirePoller(ctx); err != nil {
+		return err
+	}
+	// Temporal lists a worker for minutes after it has gone. A pipeline that runs can show that one is there now.
+	supervision, err := s.Supervision(ctx)
+	if err != nil || !supervision.Running || slices.ContainsFunc(supervision.Members, func(m Member) bool { return time.Since(m.Heartbeat) < 3*time.Second }) {
+		return err
+	}
+	// The first query may wait for the worker that ran the workflow last.
+	if _, err = s.queryState(ctx); err != nil {
+		_, err = s.queryState(ctx)
+	}
+	return err
+}
+
+func (s *Starter) requirePoller(ctx context.Context) error {
 	deadline := time.Now().Add(answerTimeout)
 	return progress.Until(ctx, func() (bool, error) {
+		ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+		defer cancel()
 		queue, err := s.client.DescribeTaskQueue(ctx, s.pipeline.TaskQueue(), enums.TASK_QUEUE_TYPE_WORKFLOW)
 		switch {
 		case err != nil:
@@ -72,7 +91,7 @@ func (s *Starter) start(ctx context.Context, id, kind string, input any) (*Run, 
 // enqueue starts a workflow of its own, which takes its turn after any that is
 // running. Joining that one instead would lose this one's input.
 func (s *Starter) enqueue(ctx context.Context, kind string, input any) (*Run, error) {
-	if err := s.RequireWorker(ctx); err != nil {
+	if err := s.requirePoller(ctx); err != nil {
 		return nil, err
 	}
 	return s.start(ctx, s.pipeline.Workflow(kind)+"."+uuid.NewString()[:8], kind, input)

@@ -12,14 +12,20 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lethe-cdc/lethe/internal/devstack"
+	"github.com/lethe-cdc/lethe/internal/version"
 )
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal asks for an orderly end. A second one is fatal.
 	context.AfterFunc(ctx, stop)
-	if err := newRootCommand().ExecuteContext(ctx); err != nil {
+	root, understood := newRootCommand(), false
+	root.PersistentPreRun = func(*cobra.Command, []string) { understood = true }
+	if err := root.ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "lethe-dev:", err)
+		if !understood {
+			os.Exit(2)
+		}
 		os.Exit(1)
 	}
 }
@@ -28,6 +34,8 @@ func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "lethe-dev",
 		Short:         "Run Postgres, Temporal, Kafka, Kafka Connect and ClickHouse for Lethe, without Docker",
+		Example:       "  lethe-dev demo\n  lethe-dev up && . .lethe/env\n  lethe-dev load --rate 200 --duration 30s\n  lethe-dev down",
+		Version:       version.Current().String(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}

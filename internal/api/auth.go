@@ -24,12 +24,18 @@ const (
 	requestsAtOnce    = 2000
 )
 
+// The roles. Every route that takes an identifier, changes something or gives personal data is a POST, and needs the second.
+const (
+	readOnly = "read-only"
+	privacy  = "privacy"
+)
+
 // tokens maps the hash of each bearer token to its holder.
 type tokens map[[sha256.Size]byte]holder
 
 type holder struct {
-	name      string
-	allowance *rate.Limiter
+	name, role string
+	allowance  *rate.Limiter
 }
 
 // parseTokens reads LETHE_API_TOKEN. An error gives a token's place and never its text.
@@ -43,22 +49,40 @@ func parseTokens(setting string) (tokens, error) {
 		if !named {
 			name, token = "default", name
 		}
+		role := privacy
+		if given, rest, ok := strings.Cut(token, ":"); ok {
+			role, token = given, rest
+		}
+		if role != readOnly && role != privacy || name == readOnly {
+			return nil, fault.New("write it as name:read-only:TOKEN or name:privacy:TOKEN", "entry %d of LETHE_API_TOKEN does not have a name and then a role", i+1)
+		}
 		sum := sha256.Sum256([]byte(token))
 		if _, repeated := parsed[sum]; repeated || !tokenName.MatchString(name) || len(token) < minTokenLength || strings.ContainsAny(token, ": ") {
 			return nil, fault.New("write it as TOKEN or name:TOKEN,name:TOKEN, each a different one from `openssl rand -hex 24`",
 				"entry %d of LETHE_API_TOKEN is not a name and a token of at least %d characters", i+1, minTokenLength)
 		}
-		parsed[sum] = holder{name, rate.NewLimiter(requestsPerSecond, requestsAtOnce)}
+		parsed[sum] = holder{name, role, rate.NewLimiter(requestsPerSecond, requestsAtOnce)}
 	}
 	return parsed, nil
 }
 
 type callerKey struct{}
 
+func holderOf(ctx context.Context) holder {
+	h, _ := ctx.Value(callerKey{}).(holder)
+	return h
+}
+
 // caller returns who made the request, as the ledger records it.
-func caller(ctx context.Context) string {
-	name, _ := ctx.Value(callerKey{}).(string)
-	return "api:" + name
+func caller(ctx context.Context) string { return "api:" + holderOf(ctx).name }
+
+// sameSite refuses a request that a browser sends for another site's page, even with a token.
+func sameSite(next http.Handler) http.Handler {
+	protection := http.NewCrossOriginProtection()
+	protection.SetDenyHandler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		writeProblem(w, http.StatusForbidden, "the request comes from another site's page; use the console that this worker serves")
+	}))
+	return protection.Handler(next)
 }
 
 // find returns the holder of a request's token.
@@ -73,7 +97,7 @@ func (t tokens) find(r *http.Request) (holder, bool) {
 	return holder{}, false
 }
 
-// require lets only requests with a known token through, as far as its allowance goes.
+// require lets only requests with a known token through, as far as its role and its allowance go.
 func (t tokens) require(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch holder, known := t.find(r); {
@@ -84,10 +108,12 @@ func (t tokens) require(next http.Handler) http.Handler {
 			w.Header().Set("Retry-After", "1")
 			writeProblem(w, http.StatusTooManyRequests,
 				fmt.Sprintf("this token has sent more than %d requests a second, and this one was not taken; send it again in a second", requestsPerSecond))
+		case holder.role != privacy && r.Method != http.MethodGet && r.Method != http.MethodHead:
+			writeProblem(w, http.StatusForbidden, "this token is read-only; ask for one with the role privacy")
 		default:
 			// An export must not stay in a cache.
 			w.Header().Set("Cache-Control", "no-store")
-			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, holder.name)))
+			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, holder)))
 		}
 	})
 }

@@ -39,3 +39,31 @@ func TestEachTokenHasItsOwnAllowance(t *testing.T) {
 		require.Equal(t, 2100, served["api:crm"])
 	})
 }
+
+func TestOnlyThePrivacyRoleMayPostAndNoOtherSiteMay(t *testing.T) {
+	known, err := parseTokens("auditor:read-only:token-of-the-auditor, officer:privacy:token-of-the-officer,crm:token-of-the-crm-app")
+	require.NoError(t, err)
+	handler := sameSite(known.require(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})))
+	for _, c := range []struct {
+		method, holder, header, value string
+		want                          int
+	}{
+		{"GET", "auditor", "", "", 200}, {"POST", "auditor", "", "", 403}, {"DELETE", "auditor", "", "", 403},
+		{"POST", "officer", "", "", 200}, {"POST", "crm-app", "", "", 200}, {"POST", "officer", "Sec-Fetch-Site", "same-origin", 200},
+		{"POST", "officer", "Sec-Fetch-Site", "cross-site", 403}, {"POST", "officer", "Sec-Fetch-Site", "same-site", 403},
+		{"POST", "officer", "Origin", "https://elsewhere.example", 403},
+	} {
+		request, answer := httptest.NewRequestWithContext(t.Context(), c.method, "/v1/forget", nil), httptest.NewRecorder()
+		request.Header = http.Header{"Authorization": {"Bearer token-of-the-" + c.holder}, c.header: {c.value}}
+		handler.ServeHTTP(answer, request)
+		require.Equal(t, c.want, answer.Code, "%+v", c)
+	}
+}
+
+func TestAMistakenRoleIsRefusedAndNotTakenForPrivacy(t *testing.T) {
+	for _, setting := range []string{"auditor:readonly:a-secret-of-16-chars", "read-only:a-secret-of-16-chars", "auditor:a-secret-of-16-chars:read-only"} {
+		_, err := parseTokens(setting)
+		require.ErrorContains(t, err, "name:read-only:TOKEN")
+		require.NotContains(t, err.Error(), "a-secret")
+	}
+}

@@ -3,6 +3,7 @@
 package api
 
 import (
+	"context"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
@@ -14,6 +15,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
+	"github.com/lethe-cdc/lethe/internal/console"
 	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/pipeline"
 	"github.com/lethe-cdc/lethe/starter"
@@ -21,11 +23,12 @@ import (
 
 // Server is a running HTTP server.
 type Server struct {
-	http     *http.Server
-	listener net.Listener
+	http         *http.Server
+	listener     net.Listener
+	stopSampling context.CancelFunc
 }
 
-// Listen serves the API on the address in the pipeline's settings.
+// Listen serves the API and the console on the address in the pipeline's settings.
 func Listen(p *pipeline.Pipeline, s *starter.Starter) (*Server, error) {
 	c := p.Config
 	known, err := parseTokens(c.APIToken)
@@ -47,8 +50,11 @@ func Listen(p *pipeline.Pipeline, s *starter.Starter) (*Server, error) {
 	if secure != nil {
 		listener = tls.NewListener(listener, secure)
 	}
-	server := &Server{listener: listener, http: &http.Server{
-		Handler:           routes(&handlers{Pipeline: p, starter: s}, known),
+	h := &handlers{Pipeline: p, starter: s}
+	sampling, stop := context.WithCancel(context.Background())
+	go h.traffic.Watch(sampling, p)
+	server := &Server{listener: listener, stopSampling: stop, http: &http.Server{
+		Handler:           routes(h, known),
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 16 << 10,
 	}}
 	go func() {
@@ -63,7 +69,10 @@ func Listen(p *pipeline.Pipeline, s *starter.Starter) (*Server, error) {
 func (s *Server) Addr() string { return s.listener.Addr().String() }
 
 // Close stops the server.
-func (s *Server) Close() { _ = s.http.Close() }
+func (s *Server) Close() {
+	s.stopSampling()
+	_ = s.http.Close()
+}
 
 func routes(h *handlers, known tokens) http.Handler {
 	config := huma.DefaultConfig("Lethe", "1")
@@ -82,7 +91,8 @@ func routes(h *handlers, known tokens) http.Handler {
 	open.Handle("/", known.require(mux))
 	open.Handle("GET /openapi.json", mux)
 	h.watching(open)
-	return open
+	console.Register(open)
+	return sameSite(open)
 }
 
 // withoutValues keeps a refused body out of the error, which callers tend to log.

@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -38,27 +37,13 @@ func (h *handlers) ready(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// reportLife is how long one look at the servers serves, however often it is scraped.
-const reportLife = 2 * time.Second
-
 // gauges turns the status report into metrics. They describe the pipeline, so every worker gives the same.
-type gauges struct {
-	*handlers
-	mu     sync.Mutex
-	report *status.Report
-	read   time.Time
-}
+type gauges struct{ *handlers }
 
 // Describe leaves the metrics undeclared, since which there are depends on the plan.
 func (*gauges) Describe(chan<- *prometheus.Desc) {}
 
 func (g *gauges) Collect(out chan<- prometheus.Metric) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if time.Since(g.read) > reportLife {
-		g.report, _ = status.Read(context.Background(), g.Pipeline, g.starter.Supervision) // With no report, lethe_healthy is 0.
-		g.read = time.Now()
-	}
 	gauge := func(name, help string, value float64, labels ...string) {
 		fixed := prometheus.Labels{}
 		for i := 0; i < len(labels); i += 2 {
@@ -66,7 +51,7 @@ func (g *gauges) Collect(out chan<- prometheus.Metric) {
 		}
 		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("lethe_"+name, help, nil, fixed), prometheus.GaugeValue, value)
 	}
-	r := g.report
+	r, _ := g.report(context.Background()) // With no report, lethe_healthy is 0.
 	gauge("healthy", "1 if lethe status finds no problem.", one(r != nil && r.Healthy))
 	if r == nil {
 		return

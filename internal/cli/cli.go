@@ -7,7 +7,6 @@ package cli
 import (
 	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -17,9 +16,11 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"golang.org/x/term"
 
 	"github.com/lethe-cdc/lethe/internal/config"
-	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/version"
 )
 
 // errReported ends a command that has already said what is wrong.
@@ -38,6 +39,9 @@ func Main() int {
 	context.AfterFunc(ctx, stop)
 
 	a := &app{in: bufio.NewReader(os.Stdin), out: os.Stdout, errOut: os.Stderr}
+	if os.Getenv("TERM") != "dumb" {
+		a.width, _, _ = term.GetSize(int(os.Stderr.Fd())) // It fails on anything but a terminal.
+	}
 	command, err := a.root().ExecuteContextC(ctx)
 	_, misused := errors.AsType[usageError](err)
 	switch {
@@ -58,75 +62,49 @@ func Main() int {
 // app is what the commands share.
 type app struct {
 	config      config.Config
+	settings    *pflag.FlagSet
 	in          *bufio.Reader
 	out, errOut io.Writer
-	// started says that the arguments were understood.
-	started bool
+	// width is that of errOut, or 0 if that is no terminal.
+	width int
+	// started says that the arguments were understood, and asJSON that --json was among them.
+	started, asJSON bool
 }
 
+func (a *app) loadSettings() error { return a.config.Load(a.settings, os.Getenv) }
+
 func (a *app) root() *cobra.Command {
-	settings := a.config.Flags()
+	cobra.EnableCommandSorting = false
+	a.settings = a.config.Flags()
 	root := &cobra.Command{
-		Use:   "lethe",
-		Short: "Stream a database into ClickHouse, masked, and forget people on request",
-		Long: "Lethe streams a database into ClickHouse, masks personal data on the way, and erases a person from every copy on request.\n\n" +
-			"Each setting comes from its flag, else its variable (--source-url is LETHE_SOURCE_URL), else lethe.yaml (source_url).",
+		Use: "lethe", Long: overview, Example: firstSteps, Version: version.Current().String(),
 		SilenceUsage: true, SilenceErrors: true,
-		PersistentPreRunE: func(*cobra.Command, []string) error {
-			a.started = true
-			return a.config.Load(settings, os.Getenv)
-		},
 	}
-	root.PersistentFlags().AddFlagSet(settings)
+	root.PersistentFlags().AddFlagSet(a.settings)
 	for _, group := range []struct {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Set up:", []*cobra.Command{
-			a.initCommand(), a.checkCommand(), a.previewCommand(), a.maskCommand(), a.renderCommand(),
-			a.planCommand(), a.workerCommand(), a.provisionCommand(), a.teardownCommand(),
-		}},
+		{"Write a policy:", []*cobra.Command{a.initCommand(), a.previewCommand(), a.maskCommand()}},
+		{"Set up:", []*cobra.Command{a.checkCommand(), a.planCommand(), a.renderCommand(), a.workerCommand(), a.provisionCommand(), a.teardownCommand()}},
 		{"Operate:", []*cobra.Command{a.statusCommand(), a.pauseCommand(), a.resumeCommand(), a.backfillCommand(), a.verifyCommand(), a.compactCommand()}},
 		{"Privacy:", []*cobra.Command{a.forgetCommand(), a.requestsCommand(), a.receiptCommand(), a.exportCommand(), a.auditCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {
+			// Help, completion and the version work whatever is wrong with the settings.
+			command.PersistentPreRunE = func(*cobra.Command, []string) error {
+				a.started = true
+				return a.loadSettings()
+			}
+			if command.Flags().Lookup("table") != nil {
+				complete(command, "table", a.tables)
+			}
 			command.GroupID = group.title
 			root.AddCommand(command)
 		}
 	}
+	root.AddCommand(a.versionCommand())
+	explainSettings(root, a.settings)
 	return root
-}
-
-// say and warn write a line. A closed pipe is no reason to abandon a workflow.
-func (a *app) say(format string, args ...any)  { _, _ = fmt.Fprintf(a.out, format+"\n", args...) }
-func (a *app) warn(format string, args ...any) { _, _ = fmt.Fprintf(a.errOut, format+"\n", args...) }
-
-func (a *app) printJSON(value any) error {
-	encoder := json.NewEncoder(a.out)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
-}
-
-// confirm asks a question, and fails unless the answer is yes.
-func (a *app) confirm(ctx context.Context, question, flag string) error {
-	_, _ = fmt.Fprintf(a.errOut, "%s [y/N] ", question)
-	answers := make(chan string, 1)
-	go func() {
-		answer, _ := a.in.ReadString('\n') // No answer is no.
-		answers <- answer
-	}()
-	var answer string
-	select {
-	case answer = <-answers:
-	case <-ctx.Done():
-	}
-	if !strings.HasSuffix(answer, "\n") {
-		a.warn("")
-	}
-	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
-		return fault.New("answer y, or pass "+flag, "not confirmed, so nothing was changed")
-	}
-	return nil
 }

@@ -4,34 +4,36 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"time"
-
-	"golang.org/x/term"
 
 	"github.com/lethe-cdc/lethe/starter"
 )
 
 // runWorkflow starts a workflow and shows its steps until it ends. An interrupt
-// cancels it, and waits for it to clean up.
+// cancels it, and waits for it to clean up. An outage leaves it running.
 func (a *app) runWorkflow(ctx context.Context, result any, start func(*starter.Starter) (*starter.Run, error)) error {
 	return a.withTemporal(ctx, nil, func(s *starter.Starter) error {
-		run, err := start(s)
-		if err != nil {
-			return err
-		}
-		view := newStepView(a.errOut)
-		defer view.clear()
-		if err = run.Follow(ctx, result, view.show); ctx.Err() == nil {
-			return err
-		}
-		view.clear()
-		a.warn("Cancelling workflow %s. Interrupt again to leave it to clean up by itself.", run.ID())
-		ctx = context.WithoutCancel(ctx)
-		if err := run.Cancel(ctx); err != nil {
-			return err
-		}
-		return run.Follow(ctx, result, view.show)
+		return a.watching(ctx, s.RequireWorker, func(ctx context.Context) error {
+			run, err := start(s)
+			if err != nil {
+				return err
+			}
+			view := a.newStepView()
+			defer view.clear()
+			if err = run.Follow(ctx, result, view.show); ctx.Err() == nil {
+				return err
+			}
+			if outageOf(ctx) != nil {
+				a.warn("Stopped waiting. Workflow %s goes on by itself once this is mended:", run.ID())
+				return err
+			}
+			a.warn("Cancelling workflow %s. Interrupt again to leave it to clean up by itself.", run.ID())
+			ctx = context.WithoutCancel(ctx)
+			if err := run.Cancel(ctx); err != nil {
+				return err
+			}
+			return a.watching(ctx, s.RequireWorker, func(ctx context.Context) error { return run.Follow(ctx, result, view.show) })
+		})
 	})
 }
 
@@ -46,19 +48,15 @@ type stepView struct {
 	lastAt   time.Time
 }
 
-func newStepView(out io.Writer) *stepView {
-	v := &stepView{out: out, lastAt: time.Now()}
-	if file, ok := out.(*os.File); ok {
-		v.width, _, _ = term.GetSize(int(file.Fd())) // It fails on anything but a terminal.
-	}
-	return v
+func (a *app) newStepView() *stepView {
+	return &stepView{out: a.errOut, width: a.width, lastAt: time.Now()}
 }
 
 func (v *stepView) write(format string, args ...any) { _, _ = fmt.Fprintf(v.out, format, args...) }
 
 func (v *stepView) clear() {
 	if v.width > 0 {
-		v.write("\r\x1b[K")
+		v.write(clearLine)
 	}
 }
 

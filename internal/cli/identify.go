@@ -21,7 +21,7 @@ type who struct {
 	key, by, table, file string
 }
 
-func (w *who) bind(command *cobra.Command) {
+func (a *app) bind(command *cobra.Command, w *who) {
 	command.Args = func(_ *cobra.Command, args []string) error {
 		column, _, valued := strings.Cut(w.by, "=")
 		given := len(args)
@@ -42,18 +42,12 @@ func (w *who) bind(command *cobra.Command) {
 	command.Flags().StringVar(&w.table, "table", "", "the table of people, if the policy has several")
 }
 
-// named is an identifier, and how to refer to it without repeating it.
-type named struct {
-	ledger.Identifier
-	label string
-}
-
 // identifiers returns the checked identifiers. One bad line refuses the whole file.
-func (w *who) identifiers(service *forget.Service, stdin io.Reader) ([]named, error) {
+func (w *who) identifiers(service *forget.Service, stdin io.Reader) ([]forget.Labelled, error) {
 	column, value, _ := strings.Cut(w.by, "=")
 	if w.file == "" {
 		id, err := service.Check(ledger.Identifier{Table: w.table, Column: column, Value: w.key + value})
-		return []named{{id, "the identifier"}}, err
+		return forget.Sole(id), err
 	}
 	if w.file != "-" {
 		file, err := os.Open(w.file)
@@ -67,7 +61,7 @@ func (w *who) identifiers(service *forget.Service, stdin io.Reader) ([]named, er
 	if err != nil {
 		return nil, fault.New("check --from-file", "%v", err)
 	}
-	var ids []named
+	var ids []forget.Labelled
 	var problems fault.List
 	seen := map[ledger.Identifier]bool{}
 	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), "\n") {
@@ -78,7 +72,7 @@ func (w *who) identifiers(service *forget.Service, stdin io.Reader) ([]named, er
 		if err != nil {
 			problems.Add("", "%s:%d: %v", w.file, i+1, err)
 		} else if !seen[id] {
-			seen[id], ids = true, append(ids, named{id, fmt.Sprint("line ", i+1)})
+			seen[id], ids = true, append(ids, forget.Labelled{Identifier: id, Label: fmt.Sprint("line ", i+1)})
 		}
 	}
 	if len(ids)+len(problems) == 0 {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -11,10 +12,11 @@ import (
 
 	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/scaffold"
+	"github.com/lethe-cdc/lethe/internal/source"
 )
 
 func (a *app) initCommand() *cobra.Command {
-	return &cobra.Command{
+	return a.reporting(&cobra.Command{
 		Use:   "init",
 		Short: "Draft a policy from the source's tables and a sample of their rows",
 		Long: "Read the source's catalog and a few hundred rows of each table, and write a strict policy with the reason for each rule.\n" +
@@ -26,22 +28,18 @@ func (a *app) initCommand() *cobra.Command {
 			if _, err := os.Lstat(file); err == nil {
 				return alreadyExists(file)
 			}
-			source, err := a.openSource()
-			if err != nil {
-				return err
-			}
-			defer source.Close()
-			draft, err := scaffold.Propose(command.Context(), source)
-			if err != nil {
-				return err
-			}
-			if err := createPolicy(file, draft.Text); err != nil {
-				return err
-			}
-			a.describeDraft(file, draft)
-			return nil
+			return a.withSource(command.Context(), func(ctx context.Context, from source.Source) error {
+				draft, err := scaffold.Propose(ctx, from)
+				if err != nil {
+					return err
+				}
+				if err := createPolicy(file, draft.Text); err != nil {
+					return err
+				}
+				return a.report(draft, func() { a.describeDraft(file, draft) })
+			})
 		},
-	}
+	})
 }
 
 func alreadyExists(file string) error {

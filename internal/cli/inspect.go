@@ -12,16 +12,17 @@ import (
 	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/pipeline"
 	"github.com/lethe-cdc/lethe/internal/render"
+	"github.com/lethe-cdc/lethe/internal/source"
 	"github.com/lethe-cdc/lethe/starter"
 )
 
 func (a *app) checkCommand() *cobra.Command {
-	var asJSON bool
 	command := &cobra.Command{
-		Use:   "check",
-		Short: "Test every connection, version and privilege, and the policy, and say how to mend each problem",
-		Args:  cobra.NoArgs,
-		RunE: a.withPipeline(func(ctx context.Context, p *pipeline.Pipeline) error {
+		Use:     "check",
+		Short:   "Test every connection, version and privilege, and the policy, and say how to mend each problem",
+		Example: "  lethe check\n  lethe check --policy next.yaml --json",
+		Args:    cobra.NoArgs,
+		RunE: a.withPipeline(unwatched, func(ctx context.Context, p *pipeline.Pipeline) error {
 			proposal, err := p.Check(ctx)
 			problems, warnings := fault.List{}, append(fault.List{}, proposal.Warnings...)
 			problems.Include(err, "try again")
@@ -29,41 +30,38 @@ func (a *app) checkCommand() *cobra.Command {
 				_, err := s.Supervision(ctx)
 				return err
 			}), "check TEMPORAL_NAMESPACE")
-			if asJSON {
-				err = a.printJSON(map[string]fault.List{"problems": problems, "warnings": warnings})
-			} else {
-				err = nil
-				for _, group := range []struct {
-					label string
-					list  fault.List
-				}{{"warning", warnings}, {"PROBLEM", problems}} {
-					for _, problem := range group.list {
-						a.say("%s: %s\n    %s", group.label, problem.Cause, problem.Remedy)
-					}
-				}
+			err = a.report(map[string]fault.List{"problems": problems, "warnings": warnings}, func() {
+				a.printProblems("warning", warnings)
+				a.printProblems("PROBLEM", problems)
 				a.say("%d problems and %d warnings.", len(problems), len(warnings))
-			}
+			})
 			if err == nil && len(problems) > 0 {
 				return errReported
 			}
 			return err
 		}),
 	}
-	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return command
+	return a.reporting(command)
+}
+
+func (a *app) printProblems(label string, problems fault.List) {
+	for _, problem := range problems {
+		a.say("%s: %s\n    %s", label, problem.Cause, problem.Remedy)
+	}
 }
 
 func (a *app) renderCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "render",
-		Short: "Print the SQL, the connector's config, a Protobuf description, or the policy's JSON Schema",
-		Args:  cobra.NoArgs,
+		Use:     "render",
+		Short:   "Print the SQL, the connector's config, a Protobuf description, or the policy's JSON Schema",
+		Example: "  lethe render sql > setup.sql\n  lethe render policy-schema > policy.schema.json",
+		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			return usage("name one of sql, connectors, proto and policy-schema")
 		},
 	}
 	ofPlan := func(name, short string, show func(context.Context, *pipeline.Pipeline, pipeline.Proposal) error) *cobra.Command {
-		return &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: a.withPolicy(func(ctx context.Context, p *pipeline.Pipeline) error {
+		return &cobra.Command{Use: name, Short: short, Example: "  lethe render " + name, Args: cobra.NoArgs, RunE: a.withPolicy(pipeline.Source, func(ctx context.Context, p *pipeline.Pipeline) error {
 			proposal, err := p.Propose(ctx)
 			if err != nil {
 				return err
@@ -89,7 +87,7 @@ func (a *app) renderCommand() *cobra.Command {
 			return nil
 		}),
 		&cobra.Command{
-			Use: "policy-schema", Short: "A JSON Schema of the policy, for editors", Args: cobra.NoArgs,
+			Use: "policy-schema", Short: "A JSON Schema of the policy, for editors", Example: "  lethe render policy-schema > policy.schema.json", Args: cobra.NoArgs,
 			RunE: func(*cobra.Command, []string) error {
 				_, err := a.out.Write(anonymizer.PolicySchema())
 				return err
@@ -122,35 +120,28 @@ func (a *app) renderSQL(ctx context.Context, p *pipeline.Pipeline, proposal pipe
 
 func (a *app) previewCommand() *cobra.Command {
 	var rows int
-	var originals, asJSON bool
+	var originals bool
 	command := &cobra.Command{
-		Use:   "preview TABLE",
-		Short: "Show some of a table's rows as the policy would mask them",
-		Args:  cobra.ExactArgs(1),
+		Use:     "preview TABLE",
+		Short:   "Show some of a table's rows as the policy would mask them",
+		Example: "  lethe preview customers\n  lethe preview customers --rows 10 --originals",
+		Args:    cobra.ExactArgs(1), ValidArgsFunction: a.tables,
 		RunE: func(command *cobra.Command, args []string) error {
 			if rows < 1 || rows > 1000 {
 				return usage("--rows is from 1 to 1000")
 			}
-			source, err := a.openSource()
-			if err != nil {
-				return err
-			}
-			defer source.Close()
-			preview, err := pipeline.NewPreview(command.Context(), &a.config, source, args[0], rows, originals)
-			if err != nil {
-				return err
-			}
-			if asJSON {
-				return a.printJSON(preview)
-			}
-			a.printRows(preview)
-			return nil
+			return a.withSource(command.Context(), func(ctx context.Context, from source.Source) error {
+				preview, err := pipeline.NewPreview(ctx, &a.config, from, args[0], rows, originals)
+				if err != nil {
+					return err
+				}
+				return a.report(preview, func() { a.printRows(preview) })
+			})
 		},
 	}
 	command.Flags().IntVar(&rows, "rows", 3, "how many rows")
 	command.Flags().BoolVar(&originals, "originals", false, "show the unmasked values beside them, which are personal data")
-	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return command
+	return a.reporting(command)
 }
 
 // printRows shows values as JSON, which keeps their control characters from the terminal.

@@ -9,7 +9,6 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/lethe-cdc/lethe/anonymizer"
 	"github.com/lethe-cdc/lethe/internal/pipeline"
 	"github.com/lethe-cdc/lethe/starter"
 	"github.com/lethe-cdc/lethe/worker"
@@ -19,25 +18,19 @@ import (
 func (a *app) workerCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "worker",
-		Short: "Run the pipeline's workflows and consumers, and serve the HTTP API",
-		Long: "Run the pipeline's workflows and consumers, and serve the HTTP API.\n" +
+		Short: "Run the pipeline's workflows and consumers, and serve the HTTP API and the console",
+		Long: "Run the pipeline's workflows and consumers, and serve the HTTP API and the console.\n" +
 			"Any number of workers can run. On SIGTERM one flushes and commits before it exits.",
-		Args: cobra.NoArgs,
-		RunE: a.withPipeline(func(ctx context.Context, p *pipeline.Pipeline) error {
+		Example: "  lethe worker\n  lethe worker --api-addr 127.0.0.1:8481     # a second one on this machine",
+		Args:    cobra.NoArgs,
+		RunE: a.withPipeline(unwatched, func(ctx context.Context, p *pipeline.Pipeline) error {
+			// It needs the ledger to start, and from then on outlasts any outage.
+			if err := p.Ping(ctx, pipeline.Ledger); err != nil {
+				return err
+			}
 			slog.SetDefault(slog.New(slog.NewJSONHandler(a.errOut, nil)))
 			return a.withTemporal(ctx, slog.Default(), func(s *starter.Starter) error { return worker.Run(ctx, p, s) })
 		}),
-	}
-}
-
-// withPolicy is withPipeline for a command that reads the policy. A mistake in
-// that is reported even when no server is set up.
-func (a *app) withPolicy(work func(context.Context, *pipeline.Pipeline) error) func(*cobra.Command, []string) error {
-	return func(command *cobra.Command, args []string) error {
-		if _, err := anonymizer.LoadPolicy(a.config.Policy); err != nil {
-			return err
-		}
-		return a.withPipeline(work)(command, args)
 	}
 }
 
@@ -48,12 +41,13 @@ func (a *app) provisionCommand() *cobra.Command {
 		Short: "Set the pipeline up, or apply a change, and wait until the source's rows are in ClickHouse",
 		Long: "Set the pipeline up as the policy says, or apply what `lethe plan` shows, and wait until the source's rows are in ClickHouse.\n" +
 			"It needs a running worker with the same policy. A second run changes nothing.",
-		Args: cobra.NoArgs,
-		RunE: a.withPolicy(func(ctx context.Context, p *pipeline.Pipeline) error { return a.provision(ctx, p, consent) }),
+		Example: "  lethe provision\n  lethe provision --allow-exposure",
+		Args:    cobra.NoArgs,
+		RunE:    a.withPolicy(unwatched, func(ctx context.Context, p *pipeline.Pipeline) error { return a.provision(ctx, p, consent) }),
 	}
 	command.Flags().BoolVar(&consent.AllowExposure, "allow-exposure", false, "apply a change that reveals more than before")
 	command.Flags().BoolVar(&consent.DropData, "drop-data", false, "drop the ClickHouse tables that have left the policy")
-	return command
+	return a.reporting(command)
 }
 
 func (a *app) provision(ctx context.Context, p *pipeline.Pipeline, consent pipeline.Consent) error {
@@ -67,18 +61,22 @@ func (a *app) provision(ctx context.Context, p *pipeline.Pipeline, consent pipel
 	if err := consent.Check(proposal.Changes); err != nil {
 		return err
 	}
-	err = a.runWorkflow(ctx, nil, func(s *starter.Starter) (*starter.Run, error) {
-		return s.Provision(ctx, workflows.ProvisionInput{Digest: p.Digest(proposal.Plan), AllowExposure: consent.AllowExposure, DropData: consent.DropData})
+	var result workflows.ProvisionResult
+	err = a.needing(ctx, p, pipeline.AllServers, func(ctx context.Context) error {
+		return a.runWorkflow(ctx, &result, func(s *starter.Starter) (*starter.Run, error) {
+			return s.Provision(ctx, workflows.ProvisionInput{Digest: p.Digest(proposal.Plan), AllowExposure: consent.AllowExposure, DropData: consent.DropData})
+		})
 	})
 	if err != nil {
 		return err
 	}
-	var views []string
-	for _, t := range proposal.Plan.Tables {
-		views = append(views, proposal.Plan.Pipeline+"."+t.View())
-	}
-	a.say("Pipeline %s is provisioned. In ClickHouse, query %s.", p.Config.Name, strings.Join(views, ", "))
-	return nil
+	return a.report(result, func() {
+		var views []string
+		for _, t := range proposal.Plan.Tables {
+			views = append(views, proposal.Plan.Pipeline+"."+t.View())
+		}
+		a.say("Pipeline %s is provisioned. In ClickHouse, query %s.", p.Config.Name, strings.Join(views, ", "))
+	})
 }
 
 func (a *app) backfillCommand() *cobra.Command {
@@ -88,30 +86,33 @@ func (a *app) backfillCommand() *cobra.Command {
 		Short:   "Snapshot tables again, while their rows stay readable",
 		Example: "  lethe backfill\n  lethe backfill --table orders",
 		Args:    cobra.NoArgs,
-		RunE: a.withPipeline(func(ctx context.Context, _ *pipeline.Pipeline) error {
+		RunE: a.withPipeline(pipeline.AllServers, func(ctx context.Context, _ *pipeline.Pipeline) error {
 			var summary workflows.SnapshotSummary
 			err := a.runWorkflow(ctx, &summary, func(s *starter.Starter) (*starter.Run, error) { return s.Backfill(ctx, in) })
-			if err == nil {
-				a.say("Backfilled %s: %s rows read, %s deleted.", strings.Join(summary.Tables, ", "), humanize.Comma(summary.Rows), humanize.Comma(summary.Deleted))
+			if err != nil {
+				return err
 			}
-			return err
+			return a.report(summary, func() {
+				a.say("Backfilled %s: %s rows read, %s deleted.", strings.Join(summary.Tables, ", "), humanize.Comma(summary.Rows), humanize.Comma(summary.Deleted))
+			})
 		}),
 	}
 	command.Flags().StringArrayVar(&in.Tables, "table", nil, "backfill only this table; may be repeated")
-	return command
+	return a.reporting(command)
 }
 
 func (a *app) teardownCommand() *cobra.Command {
 	var in workflows.TeardownInput
 	var yes bool
 	command := &cobra.Command{
-		Use:   "teardown",
-		Short: "Remove the pipeline's connector, slot, publication and topics",
-		Args:  cobra.NoArgs,
-		RunE: a.withPipeline(func(ctx context.Context, p *pipeline.Pipeline) error {
-			data := "Its ClickHouse tables are kept."
+		Use:     "teardown",
+		Short:   "Remove the pipeline's connector, slot, publication and topics",
+		Example: "  lethe teardown\n  lethe teardown --drop-data --yes",
+		Args:    cobra.NoArgs,
+		RunE: a.withPipeline(unwatched, func(ctx context.Context, p *pipeline.Pipeline) error {
+			data, needs := "Its ClickHouse tables are kept.", pipeline.AllServers&^pipeline.ClickHouse
 			if in.DropData {
-				data = "Its ClickHouse tables are dropped too."
+				data, needs = "Its ClickHouse tables are dropped too.", pipeline.AllServers
 			}
 			if !yes {
 				question := fmt.Sprintf("Remove the connector, slot, publication and topics of pipeline %s? %s", p.Config.Name, data)
@@ -119,9 +120,12 @@ func (a *app) teardownCommand() *cobra.Command {
 					return err
 				}
 			}
-			err := a.runWorkflow(ctx, nil, func(s *starter.Starter) (*starter.Run, error) { return s.Teardown(ctx, in) })
+			var result workflows.TeardownResult
+			err := a.needing(ctx, p, needs, func(ctx context.Context) error {
+				return a.runWorkflow(ctx, &result, func(s *starter.Starter) (*starter.Run, error) { return s.Teardown(ctx, in) })
+			})
 			if err == nil {
-				a.say("Pipeline %s is torn down. %s", p.Config.Name, data)
+				return a.report(result, func() { a.say("Pipeline %s is torn down. %s", p.Config.Name, data) })
 			} else if ctx.Err() != nil {
 				a.warn("The teardown is not complete, and a slot that is left holds WAL. Run it again.")
 			}
@@ -130,7 +134,7 @@ func (a *app) teardownCommand() *cobra.Command {
 	}
 	command.Flags().BoolVar(&in.DropData, "drop-data", false, "drop the ClickHouse tables too")
 	command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
-	return command
+	return a.reporting(command)
 }
 
 func (a *app) pauseCommand() *cobra.Command {
@@ -142,14 +146,13 @@ func (a *app) resumeCommand() *cobra.Command {
 }
 
 func (a *app) signalCommand(name, short, state string, send func(*starter.Starter, context.Context) error) *cobra.Command {
-	return &cobra.Command{
-		Use: name, Short: short, Args: cobra.NoArgs,
-		RunE: a.withPipeline(func(ctx context.Context, p *pipeline.Pipeline) error {
-			err := a.withTemporal(ctx, nil, func(s *starter.Starter) error { return send(s, ctx) })
-			if err == nil {
-				a.say("Pipeline %s is %s.", p.Config.Name, state)
+	return a.reporting(&cobra.Command{
+		Use: name, Short: short, Example: "  lethe " + name, Args: cobra.NoArgs,
+		RunE: a.withPipeline(unwatched, func(ctx context.Context, p *pipeline.Pipeline) error {
+			if err := a.withTemporal(ctx, nil, func(s *starter.Starter) error { return send(s, ctx) }); err != nil {
+				return err
 			}
-			return err
+			return a.report(map[string]string{"state": state}, func() { a.say("Pipeline %s is %s.", p.Config.Name, state) })
 		}),
-	}
+	})
 }

@@ -22,12 +22,12 @@ type planned struct {
 }
 
 func (a *app) planCommand() *cobra.Command {
-	var asJSON bool
 	command := &cobra.Command{
-		Use:   "plan",
-		Short: "Show what `lethe provision` would change, given the policy and the source's present schema",
-		Args:  cobra.NoArgs,
-		RunE: a.withPolicy(func(ctx context.Context, p *pipeline.Pipeline) error {
+		Use:     "plan",
+		Short:   "Show what `lethe provision` would change, given the policy and the source's present schema",
+		Example: "  lethe plan\n  lethe plan --policy next.yaml --json",
+		Args:    cobra.NoArgs,
+		RunE: a.withPolicy(unwatched, func(ctx context.Context, p *pipeline.Pipeline) error {
 			proposal, err := p.Check(ctx)
 			if err != nil {
 				return err
@@ -47,15 +47,10 @@ func (a *app) planCommand() *cobra.Command {
 			if (pipeline.Consent{AllowExposure: true}).Check(plan.Changes) != nil {
 				plan.Flags = append(plan.Flags, "--drop-data")
 			}
-			if asJSON {
-				return a.printJSON(plan)
-			}
-			a.printPlan(plan)
-			return nil
+			return a.report(plan, func() { a.printPlan(plan) })
 		}),
 	}
-	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return command
+	return a.reporting(command)
 }
 
 func (a *app) printPlan(plan planned) {

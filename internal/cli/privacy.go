@@ -20,7 +20,7 @@ func (a *app) exportCommand() *cobra.Command {
 		Use:     "export [KEY]",
 		Short:   "Print all that Lethe holds on a person, as JSON",
 		Example: "  lethe export 42\n  lethe export --by email=ann@example.com > ann.json",
-		RunE: a.withPipeline(func(ctx context.Context, p *pipeline.Pipeline) error {
+		RunE: a.withPipeline(searched, func(ctx context.Context, p *pipeline.Pipeline) error {
 			service, err := forget.Open(ctx, p)
 			if err != nil {
 				return err
@@ -36,23 +36,29 @@ func (a *app) exportCommand() *cobra.Command {
 			return a.printJSON(export)
 		}),
 	}
-	w.bind(command)
-	return command
+	a.bind(command, &w)
+	return a.reporting(command)
 }
 
 func (a *app) requestsCommand() *cobra.Command {
 	var page ledger.RequestPage
-	var asJSON bool
 	command := &cobra.Command{
-		Use:   "requests",
-		Short: "List requests to forget, newest first, with their age against the one-month deadline",
-		Args:  cobra.NoArgs,
+		Use:     "requests",
+		Short:   "List requests to forget, newest first, with their age against the one-month deadline",
+		Example: "  lethe requests --pending",
+		Args:    cobra.NoArgs,
+		PreRunE: func(*cobra.Command, []string) error {
+			if page.Limit < 1 {
+				return usage("--limit is 1 or more")
+			}
+			return nil
+		},
 		RunE: a.withLedger(func(ctx context.Context, l *ledger.Ledger) error {
 			requests, err := l.ListRequests(ctx, page)
 			if err != nil {
 				return err
 			}
-			if asJSON {
+			if a.asJSON {
 				return a.printJSON(forget.Statuses(requests))
 			}
 			rows := []string{"REQUEST\tSTATE\tASKED BY\tMADE\tDEADLINE\tDETAIL"}
@@ -75,22 +81,21 @@ func (a *app) requestsCommand() *cobra.Command {
 	}
 	command.Flags().BoolVar(&page.OpenOnly, "pending", false, "list only pending requests")
 	command.Flags().IntVar(&page.Limit, "limit", 100, "list at most this many")
-	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return command
+	return a.reporting(command)
 }
 
 func (a *app) auditCommand() *cobra.Command {
-	var asJSON bool
 	command := &cobra.Command{
-		Use:   "audit",
-		Short: "List every export and every lifted suppression",
-		Args:  cobra.NoArgs,
+		Use:     "audit",
+		Short:   "List every export and every lifted suppression",
+		Example: "  lethe audit --json",
+		Args:    cobra.NoArgs,
 		RunE: a.withLedger(func(ctx context.Context, l *ledger.Ledger) error {
 			events, err := l.Events(ctx)
 			if err != nil {
 				return err
 			}
-			if asJSON {
+			if a.asJSON {
 				return a.printJSON(events)
 			}
 			rows := []string{"WHEN\tACTION\tASKED BY\tTABLE\tPERSON\tREASON"}
@@ -101,16 +106,5 @@ func (a *app) auditCommand() *cobra.Command {
 			return nil
 		}),
 	}
-	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return command
-}
-
-// withLedger makes a command's body out of work on the pipeline's records, which outlive its teardown.
-func (a *app) withLedger(work func(context.Context, *ledger.Ledger) error) func(*cobra.Command, []string) error {
-	return a.withPipeline(func(ctx context.Context, p *pipeline.Pipeline) error {
-		if err := p.Ledger.RequireEntered(ctx); err != nil {
-			return err
-		}
-		return work(ctx, p.Ledger)
-	})
+	return a.reporting(command)
 }

@@ -2,26 +2,70 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/lethe-cdc/lethe/anonymizer"
 	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/ledger"
 	"github.com/lethe-cdc/lethe/internal/pipeline"
+	"github.com/lethe-cdc/lethe/internal/progress"
 	"github.com/lethe-cdc/lethe/internal/source"
 	"github.com/lethe-cdc/lethe/starter"
 )
 
-// withPipeline makes a command's body out of work that needs the servers.
-func (a *app) withPipeline(work func(context.Context, *pipeline.Pipeline) error) func(*cobra.Command, []string) error {
+type body = func(*cobra.Command, []string) error
+
+// unwatched is for a command that needs none of the servers, or looks at them itself.
+const unwatched pipeline.Servers = 0
+
+// withPipeline makes a command's body out of work that cannot do without some of the servers.
+func (a *app) withPipeline(needs pipeline.Servers, work func(context.Context, *pipeline.Pipeline) error) body {
 	return func(command *cobra.Command, _ []string) error {
 		p, err := pipeline.Open(&a.config)
 		if err != nil {
 			return err
 		}
-		defer p.Close()
-		return work(command.Context(), p)
+		defer closeSoon(p.Close)
+		return a.needing(command.Context(), p, needs, func(ctx context.Context) error { return work(ctx, p) })
 	}
+}
+
+// withPolicy is withPipeline for a command that reads the policy. A mistake in
+// that is reported even when no server is set up.
+func (a *app) withPolicy(needs pipeline.Servers, work func(context.Context, *pipeline.Pipeline) error) body {
+	return func(command *cobra.Command, args []string) error {
+		if _, err := anonymizer.LoadPolicy(a.config.Policy); err != nil {
+			return err
+		}
+		return a.withPipeline(needs, work)(command, args)
+	}
+}
+
+// withLedger makes a command's body out of work on the pipeline's records, which outlive its teardown.
+func (a *app) withLedger(work func(context.Context, *ledger.Ledger) error) body {
+	return a.withPipeline(pipeline.Ledger, func(ctx context.Context, p *pipeline.Pipeline) error {
+		if err := p.Ledger.RequireEntered(ctx); err != nil {
+			return err
+		}
+		return work(ctx, p.Ledger)
+	})
+}
+
+// withSource is for a command that needs no other server, and so no other setting.
+func (a *app) withSource(ctx context.Context, work func(context.Context, source.Source) error) error {
+	if a.config.SourceURL == "" {
+		return fault.New("set it, or pass --source-url", "LETHE_SOURCE_URL is not set")
+	}
+	s, err := pipeline.OpenSource(&a.config)
+	if err != nil {
+		return err
+	}
+	defer closeSoon(s.Close)
+	return a.needing(ctx, &pipeline.Pipeline{Source: s}, pipeline.Source, func(ctx context.Context) error { return work(ctx, s) })
 }
 
 // withTemporal runs work on a connection to Temporal.
@@ -41,10 +85,61 @@ func (a *app) withTemporal(ctx context.Context, logger *slog.Logger, work func(*
 	return work(s)
 }
 
-// openSource is for a command that needs no other server, and so no other setting.
-func (a *app) openSource() (source.Source, error) {
-	if a.config.SourceURL == "" {
-		return nil, fault.New("set it, or pass --source-url", "LETHE_SOURCE_URL is not set")
+// closeSoon does not let a farewell to a server that hangs keep the command from ending.
+func closeSoon(closeAll func()) {
+	closed := make(chan struct{})
+	go func() {
+		closeAll()
+		close(closed)
+	}()
+	select {
+	case <-closed:
+	case <-time.After(time.Second):
 	}
-	return pipeline.OpenSource(&a.config)
+}
+
+func (a *app) needing(ctx context.Context, p *pipeline.Pipeline, needs pipeline.Servers, work func(context.Context) error) error {
+	return a.watching(ctx, func(ctx context.Context) error { return p.Ping(ctx, needs) }, work)
+}
+
+// outage is why a command has stopped waiting.
+type outage struct{ error }
+
+// outageOf returns the outage that ended ctx, or nil.
+func outageOf(ctx context.Context) error {
+	if down, ok := errors.AsType[outage](context.Cause(ctx)); ok {
+		return down.error
+	}
+	return nil
+}
+
+const probeInterval = 3 * time.Second
+
+// watching does no work unless probe passes, and goes on probing meanwhile. It says
+// at once when that fails, and ends the work's context if the failure lasts.
+func (a *app) watching(ctx context.Context, probe, work func(context.Context) error) error {
+	if err := probe(ctx); err != nil {
+		return err
+	}
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	go func() {
+		var since time.Time
+		for progress.Sleep(ctx, probeInterval) == nil {
+			switch err := probe(ctx); {
+			case err == nil || ctx.Err() != nil:
+				since = time.Time{}
+			case since.IsZero():
+				since = time.Now()
+				a.warn("Waiting up to %s: %v", a.config.OutageTimeout, err)
+			case time.Since(since) > a.config.OutageTimeout:
+				giveUp(outage{err})
+			}
+		}
+	}()
+	err := work(ctx)
+	if down := outageOf(ctx); down != nil && err != nil {
+		return down
+	}
+	return err
 }

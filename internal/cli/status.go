@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -18,12 +17,12 @@ import (
 )
 
 func (a *app) statusCommand() *cobra.Command {
-	var asJSON bool
 	command := &cobra.Command{
-		Use:   "status",
-		Short: "Show the pipeline's health, and exit 1 if something is wrong",
-		Args:  cobra.NoArgs,
-		RunE: a.withPipeline(func(ctx context.Context, p *pipeline.Pipeline) error {
+		Use:     "status",
+		Short:   "Show the pipeline's health, and exit 1 if something is wrong",
+		Example: "  lethe status\n  lethe status --json | jq .problems",
+		Args:    cobra.NoArgs,
+		RunE: a.withPipeline(pipeline.Ledger, func(ctx context.Context, p *pipeline.Pipeline) error {
 			report, err := status.Read(ctx, p, func(ctx context.Context) (supervision starter.Supervision, err error) {
 				err = a.withTemporal(ctx, nil, func(s *starter.Starter) (err error) {
 					supervision, err = s.Supervision(ctx)
@@ -34,26 +33,14 @@ func (a *app) statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if asJSON {
-				err = a.printJSON(report)
-			} else {
-				a.printStatus(report)
-			}
+			err = a.report(report, func() { a.printStatus(report) })
 			if err == nil && !report.Healthy {
 				return errReported
 			}
 			return err
 		}),
 	}
-	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return command
-}
-
-// table prints rows, whose cells are separated by tabs, in aligned columns.
-func (a *app) table(rows ...string) {
-	w := tabwriter.NewWriter(a.out, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintln(w, "\n"+strings.Join(rows, "\n"))
-	_ = w.Flush()
+	return a.reporting(command)
 }
 
 func (a *app) printStatus(r *status.Report) {

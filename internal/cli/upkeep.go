@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -16,34 +17,34 @@ import (
 
 func (a *app) compactCommand() *cobra.Command {
 	var keepFree string
-	var asJSON bool
+	var reserve uint64
 	command := &cobra.Command{
-		Use:   "compact",
-		Short: "Merge ClickHouse's old versions away now, and erase any forgotten person who has come back",
-		Args:  cobra.NoArgs,
-		RunE: a.withPipeline(func(ctx context.Context, _ *pipeline.Pipeline) error {
-			reserve, err := humanize.ParseBytes(keepFree)
-			if err != nil || reserve > 1<<62 {
+		Use:     "compact",
+		Short:   "Merge ClickHouse's old versions away now, and erase any forgotten person who has come back",
+		Example: "  lethe compact --keep-free 20GB",
+		Args:    cobra.NoArgs,
+		PreRunE: func(*cobra.Command, []string) (err error) {
+			if reserve, err = humanize.ParseBytes(keepFree); err != nil || reserve > 1<<62 {
 				return usage("--keep-free is a size, such as 20GB")
 			}
+			return nil
+		},
+		RunE: a.withPipeline(pipeline.Ledger|pipeline.ClickHouse, func(ctx context.Context, _ *pipeline.Pipeline) error {
 			var r workflows.CompactResult
-			err = a.runWorkflow(ctx, &r, func(s *starter.Starter) (*starter.Run, error) {
+			err := a.runWorkflow(ctx, &r, func(s *starter.Starter) (*starter.Run, error) {
 				return s.Compact(ctx, workflows.CompactInput{KeepFree: int64(reserve)})
 			})
-			switch {
-			case err != nil:
+			if err != nil {
 				return err
-			case asJSON:
-				return a.printJSON(r)
 			}
-			a.say("Merged %d partitions, which saved %s rows and %s. %d were merged already, and %d would not fit the free disk.",
-				r.Merged, humanize.Comma(r.RowsSaved), humanize.IBytes(uint64(r.BytesSaved)), r.AlreadyMerged, r.NoRoom)
-			return nil
+			return a.report(r, func() {
+				a.say("Merged %d partitions, which saved %s rows and %s. %d were merged already, and %d would not fit the free disk.",
+					r.Merged, humanize.Comma(r.RowsSaved), humanize.IBytes(uint64(r.BytesSaved)), r.AlreadyMerged, r.NoRoom)
+			})
 		}),
 	}
 	command.Flags().StringVar(&keepFree, "keep-free", "0", "disk space that the merges must leave alone")
-	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return command
+	return a.reporting(command)
 }
 
 // verifiedTable is a table's outcome, with the first of its differences.
@@ -54,12 +55,12 @@ type verifiedTable struct {
 
 func (a *app) verifyCommand() *cobra.Command {
 	var in workflows.VerifyInput
-	var asJSON bool
 	command := &cobra.Command{
-		Use:   "verify",
-		Short: "Compare ClickHouse with the masked source, value for value, and exit 1 if they differ",
-		Args:  cobra.NoArgs,
-		RunE: a.withPipeline(func(ctx context.Context, p *pipeline.Pipeline) error {
+		Use:     "verify",
+		Short:   "Compare ClickHouse with the masked source, value for value, and exit 1 if they differ",
+		Example: "  lethe verify\n  lethe verify --table orders --json",
+		Args:    cobra.NoArgs,
+		RunE: a.withPipeline(pipeline.AllServers, func(ctx context.Context, p *pipeline.Pipeline) error {
 			var result workflows.VerifyResult
 			verdict := a.runWorkflow(ctx, &result, func(s *starter.Starter) (*starter.Run, error) { return s.Verify(ctx, in) })
 			if len(result.Tables) == 0 {
@@ -73,17 +74,11 @@ func (a *app) verifyCommand() *cobra.Command {
 			for _, t := range result.Tables {
 				tables = append(tables, verifiedTable{t, stored[t.Table].Listed})
 			}
-			if !asJSON {
-				a.printVerified(tables)
-			} else if err := a.printJSON(map[string][]verifiedTable{"tables": tables}); err != nil {
-				return err
-			}
-			return verdict
+			return cmp.Or(a.report(map[string][]verifiedTable{"tables": tables}, func() { a.printVerified(tables) }), verdict)
 		}),
 	}
 	command.Flags().StringArrayVar(&in.Tables, "table", nil, "verify only this table; may be repeated")
-	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return command
+	return a.reporting(command)
 }
 
 func (a *app) printVerified(tables []verifiedTable) {

@@ -75,6 +75,7 @@ type Config struct {
 	CompactCron       string
 	VerifyCron        string
 	StallTimeout      time.Duration
+	OutageTimeout     time.Duration
 }
 
 const minSecretLength = 32
@@ -94,7 +95,7 @@ func (c *Config) Flags() *pflag.FlagSet {
 	f.StringVar(&c.ClickHouseURL, "clickhouse-url", "", "ClickHouse's native address, as clickhouse://user:password@host:9000")
 	f.StringVar(&c.Secret, "secret", "", "the key of the ledger, at least 32 characters")
 	f.StringVar(&c.APIAddr, "api-addr", "127.0.0.1:8480", "where the worker serves HTTP")
-	f.StringVar(&c.APIToken, "api-token", "", "bearer tokens for the HTTP API, as TOKEN or name:TOKEN,name:TOKEN")
+	f.StringVar(&c.APIToken, "api-token", "", "bearer tokens for the HTTP API and the console, as TOKEN or name:TOKEN,name:read-only:TOKEN")
 	f.StringVar(&c.APITLSCert, "api-tls-cert", "", "PEM certificate with which to serve HTTPS")
 	f.StringVar(&c.APITLSKey, "api-tls-key", "", "PEM key of that certificate")
 	f.StringVar(&c.TemporalAddress, "temporal-address", "127.0.0.1:7233", "Temporal's address")
@@ -106,13 +107,14 @@ func (c *Config) Flags() *pflag.FlagSet {
 	f.IntVar(&c.ReplicationFactor, "replication-factor", 0, "replicas of each new topic, or 0 for the brokers' default")
 	f.IntVar(&c.Anonymizers, "anonymizers", 1, "anonymizer replicas, over all workers")
 	f.IntVar(&c.Sinks, "sinks", 1, "sink replicas, over all workers")
-	f.DurationVar(&c.FlushInterval, "flush-interval", 250*time.Millisecond, "how long the sink gathers a small batch")
+	f.DurationVar(&c.FlushInterval, "flush-interval", 250*time.Millisecond, "how long the sink gathers a small batch; the anonymizer takes half as long")
 	f.DurationVar(&c.HeartbeatTimeout, "heartbeat-timeout", 30*time.Second, "silence after which Temporal gives a worker's jobs to another")
 	f.DurationVar(&c.SessionTimeout, "session-timeout", 30*time.Second, "silence after which Kafka gives a consumer's partitions to another")
 	f.DurationVar(&c.SlotTimeout, "slot-timeout", 10*time.Minute, "how long a new replication slot may wait for open transactions")
 	f.DurationVar(&c.WatchInterval, "watch-interval", 5*time.Second, "how often the pipeline looks for failed tasks and waiting work")
 	f.DurationVar(&c.TombstoneGrace, "tombstone-grace", 5*time.Second, "how long an erasure leaves its tombstones for other consumers to read")
 	f.DurationVar(&c.StallTimeout, "stall-timeout", 5*time.Minute, "how long the connector or Kafka's cleaner may stand still before status says so")
+	f.DurationVar(&c.OutageTimeout, "outage-timeout", 2*time.Minute, "how long a command waits for a server or worker that goes down while it runs")
 	f.DurationVar(&c.RawGrace, "raw-grace", time.Hour, "how long a raw record is kept after it was written, once it has been masked")
 	f.StringVar(&c.CompactCron, "compact-cron", "0 3 * * *", "when Compact runs, as a cron expression in UTC, or off")
 	f.StringVar(&c.VerifyCron, "verify-cron", "off", "when Verify runs, as a cron expression in UTC, or off")
@@ -203,6 +205,7 @@ func (c *Config) Validate() error {
 		{"tombstone-grace", c.TombstoneGrace, 0},
 		{"connector-quiet", c.ConnectorQuiet, time.Second},
 		{"stall-timeout", c.StallTimeout, time.Second},
+		{"outage-timeout", c.OutageTimeout, 0},
 		{"raw-grace", c.RawGrace, time.Second},
 		{"heartbeat-timeout", c.HeartbeatTimeout, time.Second},
 		{"session-timeout", c.SessionTimeout, time.Second},

@@ -101,10 +101,31 @@ func (s *Service) locate(id ledger.Identifier) (schema.Ownership, []schema.Colum
 	if column == nil {
 		return o, nil, fault.New(suggest.For(name, schema.ColumnNames(o.Table.Columns)), "table %s has no such column", o.Table.Name)
 	}
-	if kind := column.Source.Kind; column.Source.Array || schema.StoredName(name) != name || !kind.Integer() && !slices.Contains([]schema.Kind{schema.Text, schema.Literal, schema.UUID, schema.Date}, kind) {
+	if !searchable(*column) {
 		return o, nil, fault.New("use a column of text, whole numbers, UUIDs, dates or addresses", "a person cannot be found by %s.%s", o.Table.Name, name)
 	}
 	return o, []schema.Column{*column}, nil
+}
+
+func searchable(c schema.Column) bool {
+	return schema.StoredName(c.Name) == c.Name && (c.Source.Family() != "" || c.Source.Kind == schema.Literal && !c.Source.Array)
+}
+
+// Searchable returns what a person of a subject table can be found by: its own columns, then TABLE.COLUMN in the linked ones.
+func Searchable(plan *schema.Plan, subject string) []string {
+	names := []string{}
+	for _, o := range plan.Owned(subject) {
+		for _, c := range o.Table.Columns {
+			switch {
+			case !o.Holds() || !searchable(c) || o.Self() && slices.Equal(o.Table.Key, []string{c.Name}):
+			case o.Self():
+				names = append(names, c.Name)
+			default:
+				names = append(names, o.Table.Name+"."+c.Name)
+			}
+		}
+	}
+	return names
 }
 
 func canonical(t schema.Type, value string) (string, bool) {

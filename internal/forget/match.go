@@ -59,10 +59,10 @@ func (s *Service) Match(ctx context.Context, ids []ledger.Identifier) ([]Match, 
 // settleTimeout is how long someone at a terminal waits to learn that an identifier matches nobody.
 const settleTimeout = 10 * time.Second
 
-// MatchSettled is Match for a caller who will take "nobody" for an answer. Someone
+// matchSettled is Match for a caller who will take "nobody" for an answer. Someone
 // whom the source has already deleted may still be on the way to ClickHouse, so it
 // lets the pipeline catch up first. sure is false if that took too long.
-func (s *Service) MatchSettled(ctx context.Context, ids []ledger.Identifier) (matches []Match, sure bool, err error) {
+func (s *Service) matchSettled(ctx context.Context, ids []ledger.Identifier) (matches []Match, sure bool, err error) {
 	matches, err = s.Match(ctx, ids)
 	if err != nil || !slices.ContainsFunc(matches, func(m Match) bool { return len(m.People) == 0 }) {
 		return matches, true, err

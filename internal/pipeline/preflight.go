@@ -66,19 +66,20 @@ func (p *Pipeline) Digest(plan *schema.Plan) string {
 func (p *Pipeline) Check(ctx context.Context) (Proposal, error) {
 	var proposal Proposal
 	checks := []struct {
+		server  Servers
 		setting string
 		run     func(context.Context) error
 	}{
-		{"LETHE_SOURCE_URL", func(ctx context.Context) error { return p.checkSource(ctx, &proposal) }},
-		{"LETHE_LEDGER_URL", p.Ledger.Check},
-		{"LETHE_KAFKA_BROKERS", func(ctx context.Context) error {
+		{Source, "LETHE_SOURCE_URL", func(ctx context.Context) error { return p.checkSource(ctx, &proposal) }},
+		{Ledger, "LETHE_LEDGER_URL", p.Ledger.Check},
+		{Kafka, "LETHE_KAFKA_BROKERS", func(ctx context.Context) error {
 			if err := p.Kafka.Ping(ctx); err != nil {
 				return err
 			}
 			return p.Kafka.CheckCreate(ctx, p.Config.Name.NotificationTopic())
 		}},
-		{"LETHE_CONNECT_URL", p.Feed.CheckConnect},
-		{"LETHE_CLICKHOUSE_URL", func(ctx context.Context) error {
+		{Connect, "LETHE_CONNECT_URL", p.Feed.CheckConnect},
+		{ClickHouse, "LETHE_CLICKHOUSE_URL", func(ctx context.Context) error {
 			if err := p.Warehouse.Check(ctx); err != nil {
 				return err
 			}
@@ -89,6 +90,11 @@ func (p *Pipeline) Check(ctx context.Context) (Proposal, error) {
 	var running sync.WaitGroup
 	for i, check := range checks {
 		running.Go(func() {
+			// A server that refuses at once is asked again, since the check can say more. One that hangs is not.
+			began := time.Now()
+			if errs[i] = p.Ping(ctx, check.server); errs[i] != nil && time.Since(began) > pingTimeout/2 {
+				return
+			}
 			ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 			defer cancel()
 			errs[i] = check.run(ctx)

@@ -23,13 +23,16 @@ const SaltVariable = "ANONYMIZE_SALT"
 
 // Draft is a proposed policy, and a summary of it.
 type Draft struct {
-	Text []byte
+	Text []byte `json:"-"`
 	// Tables counts those that it copies, and the rest count their columns.
-	Tables, Passed, Masked, Dropped int
+	Tables  int `json:"tables"`
+	Passed  int `json:"passed"`
+	Masked  int `json:"masked"`
+	Dropped int `json:"dropped"`
 	// Subjects names the tables of people.
-	Subjects []string
+	Subjects []string `json:"subjects,omitempty"`
 	// Notes names the tables that are left out or could not be sampled, and why.
-	Notes []string
+	Notes []string `json:"warnings,omitempty"`
 }
 
 // A sampler is [source.Source.Sample].

@@ -2,9 +2,11 @@ package status
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/lethe-cdc/lethe/connectors"
+	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/forget"
 )
 
@@ -107,13 +109,16 @@ func (r *reader) supervision(ctx context.Context, found *Findings) (err error) {
 		found.add(NotRunning, provision+", or finish an interrupted `lethe teardown`", "the Pipeline workflow is not running")
 	}
 	for _, m := range r.report.Members {
-		switch {
-		case m.Alive:
-		case m.Failure != "":
-			found.add(NotRunning, "it starts again by itself while a `lethe worker` runs", "%s is not running: %s", m.Name, m.Failure)
-		default:
-			found.add(NotRunning, "check that `lethe worker` is running", "%s is not running", m.Name)
+		if m.Alive {
+			continue
 		}
+		problem := fault.New("check that `lethe worker` is running", "%s is not running", m.Name)
+		if m.Failure != "" {
+			problem = fault.New("it starts again by itself while a `lethe worker` runs", "%s is not running: %s", m.Name, m.Failure)
+		}
+		// The watcher is no stage of its own.
+		kind, _, _ := strings.Cut(m.Name, "-")
+		*found = append(*found, Finding{NotRunning, map[string]Stage{"anonymizer": atAnonymizer, "sink": atSink}[kind], *problem})
 	}
 	return nil
 }

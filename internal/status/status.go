@@ -3,13 +3,13 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/lethe-cdc/lethe/connectors"
-	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/ledger"
 	"github.com/lethe-cdc/lethe/internal/pipeline"
 	"github.com/lethe-cdc/lethe/internal/source"
@@ -60,60 +60,6 @@ type Table struct {
 	Due string `json:"due,omitempty"`
 }
 
-// Code says what kind of problem a finding is. docs/operations.md has an entry for each.
-type Code string
-
-// The codes.
-const (
-	ServerDown        Code = "server_down"
-	NotRunning        Code = "not_running"
-	ConnectorFailed   Code = "connector_failed"
-	ConnectorStalled  Code = "connector_stalled"
-	SlotLost          Code = "slot_lost"
-	BinlogPurged      Code = "binlog_purged"
-	BackfillNeeded    Code = "backfill_needed"
-	SchemaChanged     Code = "schema_changed"
-	SinkFailed        Code = "sink_failed"
-	Quarantine        Code = "quarantine"
-	VerifyDiffers     Code = "verify_differs"
-	ForgetHeldUp      Code = "forget_held_up"
-	CompactionStalled Code = "compaction_stalled"
-)
-
-// Codes lists every code.
-var Codes = []Code{
-	ServerDown, NotRunning, ConnectorFailed, ConnectorStalled, SlotLost, BinlogPurged, BackfillNeeded, SchemaChanged, SinkFailed, Quarantine, VerifyDiffers, ForgetHeldUp, CompactionStalled,
-}
-
-// Finding is one problem.
-type Finding struct {
-	Code Code `json:"code"`
-	fault.Problem
-}
-
-// Findings are a report's problems.
-type Findings []Finding
-
-func (f *Findings) add(code Code, remedy, format string, args ...any) {
-	*f = append(*f, Finding{code, *fault.New(remedy, format, args...)})
-}
-
-func (f *Findings) include(code Code, err error, remedy string) {
-	var list fault.List
-	list.Include(err, remedy)
-	for _, problem := range list {
-		*f = append(*f, Finding{code, *problem})
-	}
-}
-
-// Lines returns each finding as a sentence.
-func (f Findings) Lines() (lines []string) {
-	for _, finding := range f {
-		lines = append(lines, finding.Error())
-	}
-	return lines
-}
-
 const lookTimeout = 5 * time.Second
 
 // Temporal is how the report reaches Temporal, which may be down.
@@ -137,12 +83,13 @@ func Read(ctx context.Context, p *pipeline.Pipeline, temporal Temporal) (*Report
 	}
 	// Each look writes to its own fields of the report.
 	looks := []struct {
+		stage  Stage
 		server string
 		look   func(context.Context, *Findings) error
 	}{
-		{"the source", r.source}, {"Kafka Connect", r.connector}, {"Kafka", r.topics},
-		{"ClickHouse", r.clickHouse}, {"Temporal", r.supervision}, {"the ledger", r.tables}, {"the ledger", r.forgetting},
-		{"the sink", r.sink}, {"the schema registry", r.registry},
+		{atSource, "the source", r.source}, {atConnector, "Kafka Connect", r.connector}, {atKafka, "Kafka", r.topics},
+		{atClickHouse, "ClickHouse", r.clickHouse}, {atTemporal, "Temporal", r.supervision}, {atLedger, "the ledger", r.tables}, {atLedger, "the ledger", r.forgetting},
+		{atSink, "the sink", r.sink}, {atKafka, "the schema registry", r.registry},
 	}
 	found := make([]Findings, len(looks))
 	var running sync.WaitGroup
@@ -152,6 +99,9 @@ func Read(ctx context.Context, p *pipeline.Pipeline, temporal Temporal) (*Report
 			defer cancel()
 			err := l.look(ctx, &found[i])
 			found[i].include(ServerDown, err, "check that "+l.server+" is up")
+			for n, f := range found[i] {
+				found[i][n].Stage = cmp.Or(f.Stage, l.stage)
+			}
 		})
 	}
 	running.Wait()

@@ -207,9 +207,10 @@ func (d *demo) farewell(took time.Duration) {
   lethe-dev load --dir %[2]s --rate 200 --duration 30s
   curl "$LETHE_CLICKHOUSE_HTTP_URL" -d 'SELECT * FROM brew.customers_current LIMIT 5 FORMAT Pretty'
 
+The console is at http://%[5]s; sign in with LETHE_API_TOKEN, from %[2]s/env.
 The policy is %[2]s/anonymize.yaml, and Temporal's UI is at %[4]s.
 
 To stop everything:
 
-  %[3]s/lethe-dev down --dir %[2]s`, took.Seconds(), dir, bin, d.stack.TemporalUI())
+  %[3]s/lethe-dev down --dir %[2]s`, took.Seconds(), dir, bin, d.stack.TemporalUI(), d.stack.Env()["LETHE_API_ADDR"])
 }

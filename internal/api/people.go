@@ -1,0 +1,140 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/google/uuid"
+
+	"github.com/lethe-cdc/lethe/internal/forget"
+	"github.com/lethe-cdc/lethe/internal/ledger"
+	"github.com/lethe-cdc/lethe/internal/receipt"
+)
+
+// Person names a person.
+type Person struct {
+	Subject string            `json:"subject,omitempty" doc:"The person's key. Give this or by."`
+	By      map[string]string `json:"by,omitempty" doc:"One COLUMN or TABLE.COLUMN, and its value."`
+	Table   string            `json:"table,omitempty" doc:"The table of people, if the policy has several."`
+}
+
+func (h *handlers) identify(ctx context.Context, p Person) (*forget.Service, ledger.Identifier, error) {
+	service, err := forget.Open(ctx, h.Pipeline)
+	if err != nil {
+		return nil, ledger.Identifier{}, err
+	}
+	id, err := service.Identify(p.Table, p.Subject, p.By)
+	if err != nil {
+		return nil, id, huma.Error422UnprocessableEntity(err.Error())
+	}
+	return service, id, nil
+}
+
+// PreviewRequest asks what forgetting a person would do.
+type PreviewRequest struct {
+	Person
+	DeleteSource bool `json:"delete_source,omitempty" doc:"Test whether the source would let the rows be deleted."`
+}
+
+func (h *handlers) preview(ctx context.Context, in *struct{ Body PreviewRequest }) (*reply[*forget.Preview], error) {
+	service, id, err := h.identify(ctx, in.Body.Person)
+	if err != nil {
+		return nil, err
+	}
+	preview, err := service.Preview(ctx, forget.Sole(id), in.Body.DeleteSource)
+	return &reply[*forget.Preview]{preview}, err
+}
+
+// ForgetRequest asks for a person to be forgotten.
+type ForgetRequest struct {
+	Person
+	DeleteSource bool `json:"delete_source,omitempty" doc:"Delete the person's rows in the source too."`
+	AllMatches   bool `json:"all_matches,omitempty" doc:"Erase everyone whom the identifier matches, if they are several."`
+}
+
+type forgetInput struct {
+	IdempotencyKey string `header:"Idempotency-Key" maxLength:"255" doc:"A repeat with the same key returns the first request."`
+	Body           ForgetRequest
+}
+
+type accepted struct {
+	Location string `header:"Location"`
+	Body     forget.Request
+}
+
+func (h *handlers) forget(ctx context.Context, in *forgetInput) (*accepted, error) {
+	_, id, err := h.identify(ctx, in.Body.Person)
+	if err != nil {
+		return nil, err
+	}
+	ids, err := h.Ledger.Submit(ctx, []ledger.Submission{{
+		Identifier: id, DeleteSource: in.Body.DeleteSource, AllMatches: in.Body.AllMatches,
+		RequestedBy: caller(ctx), IdempotencyKey: in.IdempotencyKey,
+	}})
+	if err != nil {
+		return nil, err
+	}
+	if err := h.starter.StartForget(ctx); err != nil {
+		slog.Warn("a request is recorded, and the watcher will start it", "request", ids[0], "error", err.Error())
+	}
+	request, err := h.request(ctx, &requestID{ids[0]})
+	if err != nil {
+		return nil, err
+	}
+	return &accepted{Location: "/v1/forget/" + ids[0], Body: request.Body}, nil
+}
+
+type listInput struct {
+	Pending bool   `query:"pending" doc:"List only pending requests."`
+	Before  string `query:"before" doc:"The next of the page before."`
+	Limit   int    `query:"limit" minimum:"1" maximum:"1000" default:"100"`
+}
+
+// Page is some of the requests.
+type Page struct {
+	Requests []forget.Request `json:"requests"`
+	Next     string           `json:"next,omitempty" doc:"Pass this as before, for the next page."`
+}
+
+func (h *handlers) list(ctx context.Context, in *listInput) (*reply[Page], error) {
+	if _, err := uuid.Parse(in.Before); in.Before != "" && (err != nil || len(in.Before) != 36) {
+		return nil, huma.Error422UnprocessableEntity("before must be the next of an earlier page")
+	}
+	requests, err := h.Ledger.ListRequests(ctx, ledger.RequestPage{OpenOnly: in.Pending, Before: in.Before, Limit: in.Limit})
+	page := Page{Requests: forget.Statuses(requests)}
+	if len(requests) == in.Limit {
+		page.Next = requests[in.Limit-1].ID
+	}
+	return &reply[Page]{page}, err
+}
+
+type requestID struct {
+	ID string `path:"id"`
+}
+
+func (h *handlers) request(ctx context.Context, in *requestID) (*reply[forget.Request], error) {
+	request, err := forget.Lookup(ctx, h.Ledger, in.ID)
+	if errors.Is(err, forget.ErrNoRequest) {
+		return nil, huma.Error404NotFound(err.Error())
+	}
+	return &reply[forget.Request]{request}, err
+}
+
+func (h *handlers) receipt(ctx context.Context, in *requestID) (*reply[*receipt.Signed], error) {
+	signed, err := forget.ReceiptOf(ctx, h.Ledger, in.ID)
+	if errors.Is(err, forget.ErrNoRequest) {
+		return nil, huma.Error404NotFound(err.Error())
+	}
+	return &reply[*receipt.Signed]{signed}, err
+}
+
+func (h *handlers) export(ctx context.Context, in *struct{ Body Person }) (*reply[*forget.Export], error) {
+	service, id, err := h.identify(ctx, in.Body)
+	if err != nil {
+		return nil, err
+	}
+	export, err := service.Export(ctx, id, caller(ctx))
+	return &reply[*forget.Export]{export}, err
+}

@@ -1,0 +1,64 @@
+package api
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/lethe-cdc/lethe/internal/datamap"
+	"github.com/lethe-cdc/lethe/internal/status"
+)
+
+// Caller is the holder of a token.
+type Caller struct {
+	Name     string `json:"name"`
+	Role     string `json:"role" enum:"read-only,privacy"`
+	Pipeline string `json:"pipeline"`
+}
+
+func (h *handlers) me(ctx context.Context, _ *struct{}) (*reply[Caller], error) {
+	holder := holderOf(ctx)
+	return &reply[Caller]{Caller{Name: holder.name, Role: holder.role, Pipeline: string(h.Config.Name)}}, nil
+}
+
+func (h *handlers) status(ctx context.Context, _ *struct{}) (*reply[*status.Report], error) {
+	report, err := h.report(ctx)
+	return &reply[*status.Report]{report}, err
+}
+
+// reportLife is how long one look at the servers serves, however many consoles and monitors ask.
+const reportLife = 2 * time.Second
+
+// lastReport is the outcome of the last look.
+type lastReport struct {
+	sync.Mutex
+	report *status.Report
+	err    error
+	at     time.Time
+}
+
+func (h *handlers) report(ctx context.Context) (*status.Report, error) {
+	last := &h.last
+	last.Lock()
+	defer last.Unlock()
+	if time.Since(last.at) > reportLife {
+		// Others share the result, so one caller's leaving must not spoil it.
+		last.report, last.err = status.Read(context.WithoutCancel(ctx), h.Pipeline, h.starter.Supervision)
+		last.at = time.Now()
+	}
+	return last.report, last.err
+}
+
+// Traffic is what this worker has sampled in the last hour, every 5 seconds.
+type Traffic struct {
+	Samples []status.Sample `json:"samples"`
+}
+
+func (h *handlers) samples(context.Context, *struct{}) (*reply[Traffic], error) {
+	return &reply[Traffic]{Traffic{h.traffic.Samples()}}, nil
+}
+
+func (h *handlers) dataMap(ctx context.Context, _ *struct{}) (*reply[*datamap.Map], error) {
+	m, err := datamap.Read(ctx, h.Pipeline)
+	return &reply[*datamap.Map]{m}, err
+}

@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"cmp"
+	"crypto/ed25519"
+	"io"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lethe-cdc/lethe/internal/fault"
+	"github.com/lethe-cdc/lethe/internal/keys"
+	"github.com/lethe-cdc/lethe/internal/receipt"
+)
+
+func (a *app) receiptVerifyCommand() *cobra.Command {
+	var publicKey string
+	command := &cobra.Command{
+		Use:     "verify FILE...",
+		Short:   "Check receipts against the public key, with no server",
+		Example: "  lethe receipt verify receipts/*.json --public-key lethe.pub",
+		Long:    "Check receipts against the public key, with no server. Several must form an unbroken chain.",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: func(_ *cobra.Command, files []string) error {
+			key, err := a.verifyingKey(publicKey)
+			if err != nil {
+				return err
+			}
+			return a.verifyReceipts(key, files)
+		},
+	}
+	command.Flags().StringVar(&publicKey, "public-key", "", "what `lethe receipt key` prints, or a file of it; by default it follows from LETHE_SECRET and LETHE_NAME")
+	return a.reporting(command)
+}
+
+func readText(file string) ([]byte, error) {
+	f, err := os.Open(file)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	return io.ReadAll(decoded(f))
+}
+
+func (a *app) verifyingKey(given string) (ed25519.PublicKey, error) {
+	if text, err := readText(given); err == nil {
+		given = string(text)
+	}
+	if given == "" && (a.config.Secret == "" || a.config.Name == "") {
+		return nil, fault.New("pass --public-key, with what `lethe receipt key` prints",
+			"there is no key to check against, and the one inside a receipt proves nothing")
+	}
+	if given == "" {
+		given = receipt.PublicKey(receipt.SigningKey(keys.New(a.config.Secret, string(a.config.Name))))
+	}
+	return receipt.ParsePublicKey(given)
+}
+
+type verifiedReceipts struct {
+	Valid    []validReceipt `json:"valid"`
+	Problems fault.List     `json:"problems"`
+}
+
+type validReceipt struct {
+	File     string `json:"file"`
+	Pipeline string `json:"pipeline"`
+	Sequence int64  `json:"sequence"`
+	// Chained says that the receipt before it was given too.
+	Chained bool `json:"chained"`
+}
+
+func (a *app) verifyReceipts(key ed25519.PublicKey, files []string) error {
+	problems, good := fault.List{}, []validReceipt{}
+	digests, valid := map[int64]string{}, map[string]receipt.Receipt{}
+	for _, file := range files {
+		var signed receipt.Signed
+		var r receipt.Receipt
+		text, err := readText(file)
+		if err == nil {
+			signed, err = receipt.Parse(text)
+		}
+		if err == nil {
+			r, err = signed.Verify(key)
+		}
+		if err != nil {
+			problems.Add("", "%s: %v", file, err)
+			continue
+		}
+		if other, seen := digests[r.Sequence]; seen && other != receipt.Digest(signed.Body) {
+			problems.Add("the ledger may have been restored from a backup", "%s: another receipt has the number %d too", file, r.Sequence)
+		}
+		digests[r.Sequence], valid[file] = receipt.Digest(signed.Body), r
+	}
+	for _, file := range files {
+		r, ok := valid[file]
+		switch before, given := digests[r.Sequence-1]; {
+		case !ok:
+		case given && before != r.Previous:
+			problems.Add("the ledger may have been restored from a backup", "%s: receipt %d does not follow the receipt %d that was given", file, r.Sequence, r.Sequence-1)
+		case !given && r.Sequence > slices.Min(slices.Collect(maps.Keys(digests))):
+			problems.Add("add it, or check this one by itself", "%s: receipt %d is valid, but the chain is broken: receipt %d is not among the files", file, r.Sequence, r.Sequence-1)
+		default:
+			good = append(good, validReceipt{file, r.Pipeline, r.Sequence, given})
+		}
+	}
+	return cmp.Or(a.report(verifiedReceipts{good, problems}, func() {
+		for _, r := range good {
+			if r.Chained {
+				a.say("%s: receipt %d of pipeline %s is valid, and follows receipt %d.", r.File, r.Sequence, r.Pipeline, r.Sequence-1)
+			} else {
+				a.say("%s: receipt %d of pipeline %s is valid.", r.File, r.Sequence, r.Pipeline)
+			}
+		}
+	}), problems.Err())
+}

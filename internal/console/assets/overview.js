@@ -1,0 +1,67 @@
+// The pipeline's health, stage by stage.
+import {call, poll} from './api.js';
+import {chart} from './chart.js';
+import {badge, count, h, notice, number, prose, refresh, table} from './dom.js';
+
+const sum = (list, field) => list.reduce((total, item) => total + item[field], 0);
+
+const bytes = (n) => n < 1e6 ? `${number(n / 1e3)} kB` : `${number(n / 1e6)} MB`;
+
+// Each stage has its name in a report, a title, and what there is to say of it.
+const flow = [
+  ['source', 'Source', (r) => r.slot ? `${bytes(Math.max(0, r.slot.retained_bytes))} of log held` : count(r.tables.length, 'table')],
+  ['connector', 'Debezium', () => 'Reads each change'],
+  ['kafka', 'Raw topics', (r) => `${number(sum(r.tables, 'raw_lag'))} to mask`],
+  ['anonymizer', 'Anonymizer', (r) => `${number(sum(r.tables, 'quarantined'))} quarantined`],
+  ['kafka', 'Clean topics', (r) => `${number(sum(r.tables, 'clean_lag'))} to insert`],
+  ['sink', 'Sink', () => 'Inserts the rows'],
+  ['clickhouse', 'ClickHouse', (r) => count(r.tables.length, 'table')],
+];
+const support = [
+  ['temporal', 'Temporal', (r) => r.operation ? `${r.operation} is at work` : 'Runs the workflows'],
+  ['ledger', 'Ledger', () => 'Keeps plans and receipts'],
+  ['requests', 'Requests', (r) => h('a', {href: '#/requests'}, `${number(r.forgetting.pending)} pending`)],
+];
+
+function health(report, stage) {
+  const troubled = (name) => report.problems.some((problem) => problem.stage === name);
+  const consumer = stage === 'anonymizer' || stage === 'sink';
+  if (troubled(stage)) return ['bad', 'Problem'];
+  // Only Temporal knows how the consumers are.
+  if (consumer && troubled('temporal')) return ['warn', 'Unknown'];
+  return consumer && report.paused ? ['warn', 'Paused'] : ['good', 'Healthy'];
+}
+
+function stages(report, list, kind, label) {
+  return h('ol', {class: kind, 'aria-label': label}, list.map(([stage, title, detail]) => {
+    const [tone, word] = health(report, stage);
+    return h('li', {class: `stage ${tone}`, 'data-stage': stage}, h('strong', null, title), badge(tone, word), h('span', {class: 'quiet'}, detail(report)));
+  }));
+}
+
+function verdict(report) {
+  if (report.healthy) return report.paused ? notice('warn', prose('The pipeline is paused. Changes wait until `lethe resume`.')) : notice('good', 'The pipeline is healthy.');
+  return notice('bad', h('strong', null, `The pipeline has ${count(report.problems.length, 'problem')}.`),
+    h('ul', null, report.problems.map((p) => h('li', null, prose(p.cause), p.remedy && h('div', null, h('strong', null, 'Remedy: '), prose(p.remedy))))));
+}
+
+export function overview({alert, signal}) {
+  const state = h('div', {role: 'status'}, 'Looking at the servers…'), picture = h('section'), charts = h('section', {class: 'charts'}), tables = h('section');
+  poll(signal, 5000, alert, async () => {
+    const [report, {samples}] = await Promise.all([call('v1/status'), call('v1/traffic')]).catch((error) => {
+      // A picture of health must not outlive the means of knowing it.
+      for (const part of [state, picture, tables]) refresh(part);
+      throw error;
+    });
+    refresh(state, verdict(report));
+    refresh(picture, stages(report, flow, 'flow', 'The way of a change'),
+      h('div', {class: 'zones', 'aria-hidden': 'true'}, h('span', null, 'Personal data'), h('span', null, 'Masked')),
+      stages(report, support, 'support', 'What runs it'));
+    refresh(charts,
+      chart('Throughput', 'changes a second', samples, (s) => s.per_second),
+      chart('Lag', 'changes waiting in Kafka', samples, (s) => s.raw_lag + s.clean_lag));
+    refresh(tables, h('h2', null, 'Tables'), table('Tables', ['Table', '#To mask', '#To insert', '#Behind by', '#Quarantined', 'Withheld columns'],
+      report.tables.map((t) => [t.name, number(t.raw_lag), number(t.clean_lag), `${t.lag_seconds.toFixed(1)} s`, number(t.quarantined), t.withheld?.join(', ')])));
+  });
+  return ['Overview', state, picture, charts, tables];
+}

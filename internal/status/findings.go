@@ -1,0 +1,79 @@
+package status
+
+import "github.com/lethe-cdc/lethe/internal/fault"
+
+// Code says what kind of problem a finding is. docs/operations.md has an entry for each.
+type Code string
+
+// The codes.
+const (
+	ServerDown        Code = "server_down"
+	NotRunning        Code = "not_running"
+	ConnectorFailed   Code = "connector_failed"
+	ConnectorStalled  Code = "connector_stalled"
+	SlotLost          Code = "slot_lost"
+	BinlogPurged      Code = "binlog_purged"
+	BackfillNeeded    Code = "backfill_needed"
+	SchemaChanged     Code = "schema_changed"
+	SinkFailed        Code = "sink_failed"
+	Quarantine        Code = "quarantine"
+	VerifyDiffers     Code = "verify_differs"
+	ForgetHeldUp      Code = "forget_held_up"
+	CompactionStalled Code = "compaction_stalled"
+)
+
+// Codes lists every code.
+var Codes = []Code{
+	ServerDown, NotRunning, ConnectorFailed, ConnectorStalled, SlotLost, BinlogPurged, BackfillNeeded, SchemaChanged, SinkFailed, Quarantine, VerifyDiffers, ForgetHeldUp, CompactionStalled,
+}
+
+// Stage is the part of a pipeline that a finding is about.
+type Stage string
+
+const (
+	atSource     Stage = "source"
+	atConnector  Stage = "connector"
+	atKafka      Stage = "kafka"
+	atAnonymizer Stage = "anonymizer"
+	atSink       Stage = "sink"
+	atClickHouse Stage = "clickhouse"
+	atTemporal   Stage = "temporal"
+	atLedger     Stage = "ledger"
+	atRequests   Stage = "requests"
+)
+
+// stageOf places the codes that belong to one stage, whichever server shows them.
+var stageOf = map[Code]Stage{
+	ConnectorStalled: atConnector, Quarantine: atAnonymizer, BackfillNeeded: atClickHouse, VerifyDiffers: atClickHouse,
+	ForgetHeldUp: atRequests, CompactionStalled: atKafka,
+}
+
+// Finding is one problem.
+type Finding struct {
+	Code  Code  `json:"code"`
+	Stage Stage `json:"stage" enum:"source,connector,kafka,anonymizer,sink,clickhouse,temporal,ledger,requests"`
+	fault.Problem
+}
+
+// Findings are a report's problems.
+type Findings []Finding
+
+func (f *Findings) add(code Code, remedy, format string, args ...any) {
+	*f = append(*f, Finding{code, stageOf[code], *fault.New(remedy, format, args...)})
+}
+
+func (f *Findings) include(code Code, err error, remedy string) {
+	var list fault.List
+	list.Include(err, remedy)
+	for _, problem := range list {
+		*f = append(*f, Finding{code, stageOf[code], *problem})
+	}
+}
+
+// Lines returns each finding as a sentence.
+func (f Findings) Lines() (lines []string) {
+	for _, finding := range f {
+		lines = append(lines, finding.Error())
+	}
+	return lines
+}

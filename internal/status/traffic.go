@@ -1,0 +1,81 @@
+package status
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/lethe-cdc/lethe/internal/kafka"
+	"github.com/lethe-cdc/lethe/internal/pipeline"
+	"github.com/lethe-cdc/lethe/internal/progress"
+)
+
+const (
+	sampleInterval = 5 * time.Second
+	keptSamples    = int(time.Hour / sampleInterval)
+)
+
+// Sample is the whole pipeline's traffic at one moment. It counts offsets, of which Kafka's own markers take a few.
+type Sample struct {
+	At        time.Time `json:"at"`
+	PerSecond float64   `json:"per_second" doc:"Raw records that the anonymizers have passed, a second, since the sample before."`
+	RawLag    int64     `json:"raw_lag"`
+	CleanLag  int64     `json:"clean_lag"`
+}
+
+// Traffic holds the last hour's samples, in memory. Taking one asks nothing of the source.
+type Traffic struct {
+	mu      sync.Mutex
+	samples []Sample
+}
+
+// Samples returns them, oldest first.
+func (t *Traffic) Samples() []Sample {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return append([]Sample{}, t.samples...)
+}
+
+// Watch samples until ctx ends. A look that fails leaves a gap, and the report names the cause.
+func (t *Traffic) Watch(ctx context.Context, p *pipeline.Pipeline) {
+	var before kafka.Offsets
+	var since time.Time
+	for ; ctx.Err() == nil; _ = progress.Sleep(ctx, sampleInterval) {
+		sample, masked, err := takeSample(ctx, p)
+		if err != nil {
+			before = nil
+			continue
+		}
+		if before != nil {
+			sample.PerSecond = float64(masked.TotalBeyond(before)) / sample.At.Sub(since).Seconds()
+			t.mu.Lock()
+			t.samples = append(t.samples[max(0, len(t.samples)+1-keptSamples):], sample)
+			t.mu.Unlock()
+		}
+		before, since = masked, sample.At
+	}
+}
+
+// takeSample also returns how far the anonymizers have come.
+func takeSample(ctx context.Context, p *pipeline.Pipeline) (s Sample, masked kafka.Offsets, err error) {
+	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	plan, _, err := p.Ledger.Current(ctx)
+	if err != nil {
+		return s, nil, err
+	}
+	if masked, err = p.Kafka.Position(ctx, p.Config.Name.AnonymizerGroup(), plan.RawTopics()...); err != nil {
+		return s, nil, err
+	}
+	s.At = time.Now()
+	inserted, err := p.Sinks().For(plan).Position(ctx)
+	if err != nil {
+		return s, nil, err
+	}
+	ends, err := p.Kafka.EndOffsets(ctx, append(plan.RawTopics(), plan.CleanTopics()...)...)
+	for _, t := range plan.Tables {
+		s.RawLag += ends.Beyond(masked, t.RawTopic)
+		s.CleanLag += ends.Beyond(inserted, t.CleanTopic)
+	}
+	return s, masked, err
+}
