@@ -68,18 +68,19 @@ func (g *gate) close(t *testing.T) (open func()) {
 	return open
 }
 
-// gateClickHouse puts a gate before the rig's ClickHouse.
-func (r *rig) gateClickHouse(t *testing.T) *gate {
-	server := hostOf(t, r.env["LETHE_CLICKHOUSE_URL"])
+// newGatedRig has a gate before ClickHouse. The gate comes first, so that it is still there for the rig's teardown.
+func newGatedRig(t *testing.T, ddl, policy string) (*rig, *gate) {
+	const setting = "LETHE_CLICKHOUSE_URL"
+	server := hostOf(t, stack.Env()[setting])
 	g := newGate(t, server)
-	r.env["LETHE_CLICKHOUSE_URL"] = strings.Replace(r.env["LETHE_CLICKHOUSE_URL"], server, g.address, 1)
-	return g
+	r := newRig(t, ddl, policy)
+	r.env[setting] = strings.Replace(r.env[setting], server, g.address, 1)
+	return r, g
 }
 
 func TestCommandsNameAServerThatHangsOrAWorkerThatHasDied(t *testing.T) {
 	t.Parallel()
-	r := newShop(t)
-	clickHouse := r.gateClickHouse(t)
+	r, clickHouse := newGatedRig(t, shopSchema, shopPolicy)
 	r.provision()
 	silent := silentPort(t)
 	// Each waits for a timeout, so they run together. The limit is far above that, for a busy machine.
@@ -148,8 +149,7 @@ func (r *rig) peakMemory() int {
 
 func TestAClickHouseOutageLeavesTheBacklogInKafka(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, `CREATE TABLE pages (id int PRIMARY KEY, body text)`, "salt: s\ntables:\n  pages:\n")
-	clickHouse := r.gateClickHouse(t)
+	r, clickHouse := newGatedRig(t, `CREATE TABLE pages (id int PRIMARY KEY, body text)`, "salt: s\ntables:\n  pages:\n")
 	r.provision()
 	open := clickHouse.close(t)
 	r.sql(`INSERT INTO pages SELECT n, repeat(md5(n::text), 625) FROM generate_series(1, 25000) n`)

@@ -85,7 +85,7 @@ func (w *Warehouse) version(ctx context.Context) (major uint32, err error) {
 	if problem := w.options.Files.Explain("ClickHouse", err); problem != nil {
 		return 0, problem
 	}
-	return major, failed("log in", err)
+	return major, failed("open a session", err)
 }
 
 // Check tests that the server answers, is recent enough, and stands alone.
