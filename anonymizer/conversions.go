@@ -23,7 +23,7 @@ func (m *masker) converts() bool {
 			if c.Stored.Array {
 				return true
 			}
-		case c.Source.Kind != schema.Decimal && !temporal(c.Source.Kind):
+		case c.Source.Kind != schema.Decimal && !dated(c.Source.Kind):
 		case !c.Source.Array:
 			if converted(c.Source.Kind, raw) {
 				return true
@@ -35,12 +35,12 @@ func (m *masker) converts() bool {
 	return false
 }
 
-func temporal(kind schema.Kind) bool {
+func dated(kind schema.Kind) bool {
 	return kind == schema.Date || kind == schema.Timestamp || kind == schema.TimestampTZ
 }
 
 func converted(kind schema.Kind, raw []byte) bool {
-	if !temporal(kind) {
+	if !dated(kind) {
 		return notANumber(kind, raw)
 	}
 	micros := instantOf(kind, raw)
@@ -67,8 +67,8 @@ func notANumber(kind schema.Kind, raw []byte) bool {
 // Infinity is let through, since it is the usual end of a period in a key.
 func (m *masker) blursKey(c *column, raw []byte) bool {
 	kind := c.Source.Kind
-	return (temporal(kind) || notANumber(kind, raw)) && slices.Contains(m.table.Key, c.Name) &&
-		(!temporal(kind) || outOfRange(instantOf(kind, raw)))
+	return (dated(kind) || notANumber(kind, raw)) && slices.Contains(m.table.Key, c.Name) &&
+		(!dated(kind) || outOfRange(instantOf(kind, raw)))
 }
 
 // javaArrays matches what Debezium makes of a text array of several

@@ -10,7 +10,7 @@
 //     on. None builds a map or keeps a value.
 //   - screen.go decides what forgetting means for an event, by the list in guard.go, and
 //     encrypt.go finds keys.
-//   - lines.go applies the masker to JSON lines, and loop.go to Kafka.
+//   - lines.go applies the masker to JSON lines, and loop.go to Kafka, in the lanes of lane.go.
 //
 // Everything here fails closed: a column that the plan does not know is
 // withheld, and an event that cannot be read yields a reason and no record.

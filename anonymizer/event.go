@@ -191,6 +191,6 @@ func (e *event) decodeSource(s *record.Scanner, parts *record.Fields) (err error
 		lsn = file | schema.BinlogPosition(nil, pos)
 	}
 	// Debezium writes an LSN as a signed long.
-	e.lsn, e.sourceMicros = uint64(lsn), min(max(micros, minMicros), maxMicros)
+	e.lsn, e.sourceMicros = uint64(lsn), clamp(micros)
 	return err
 }

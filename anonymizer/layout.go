@@ -58,7 +58,7 @@ func (r *resolver) resolveLayout(t *tablePolicy, table *schema.Table) {
 		table.Partitioning = p
 	case !slices.Contains(schema.PartitionFunctions, p.Function):
 		r.add(t.partitioning.line, suggest.For(p.Function, schema.PartitionFunctions), "%s is not a function that Lethe partitions by", p.Function)
-	case !slices.Contains([]schema.Kind{schema.Date, schema.Timestamp, schema.TimestampTZ}, c.Stored.Kind):
+	case !dated(c.Stored.Kind):
 		r.add(t.partitioning.line, "name a column that is one after its rule", "%s takes a date or a timestamp, and %s.%s is neither", p.Function, table.Name, c.Name)
 	default:
 		table.Partitioning = p

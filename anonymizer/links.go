@@ -83,7 +83,7 @@ func (r *resolver) resolveSubject(t *tablePolicy, table *schema.Table) {
 	case c == nil:
 	case c.Dropped():
 		r.add(t.forgetWhen.line, "give it another rule", "%s.%s is dropped, so Lethe would never see it set", table.Name, c.Name)
-	case c.Source.Array || !slices.Contains([]schema.Kind{schema.Bool, schema.Date, schema.Timestamp, schema.TimestampTZ}, c.Source.Kind):
+	case c.Source.Array || c.Source.Kind != schema.Bool && !dated(c.Source.Kind):
 		r.add(t.forgetWhen.line, "name a boolean, a date or a timestamp", "%s.%s has a type in which a value such as 0 may mean not set", table.Name, c.Name)
 	case !c.Source.Nullable && c.Source.Kind != schema.Bool:
 		r.add(t.forgetWhen.line, "name a boolean column, or one that is NULL until the person leaves",

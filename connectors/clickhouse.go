@@ -14,8 +14,7 @@ import (
 	"github.com/lethe-cdc/lethe/internal/names"
 )
 
-// ClickHouseClass is the class of ClickHouse's own sink connector.
-const ClickHouseClass = "com.clickhouse.kafka.connect.ClickHouseSinkConnector"
+const clickHouseClass = "com.clickhouse.kafka.connect.ClickHouseSinkConnector"
 
 // Delivery says what the sink connector is to do.
 type Delivery struct {
@@ -42,13 +41,9 @@ func ClickHouse(d Delivery) (Config, error) {
 		d.User = address.User.Username()
 		d.Password, _ = address.User.Password()
 	}
-	switch {
-	case d.PasswordRef != "" && !isReference.MatchString(d.PasswordRef):
-		return nil, fault.New("write it like ${env:NAME} or ${file:/path:key}, in single quotes in a shell",
-			"LETHE_CONNECT_CLICKHOUSE_PASSWORD_REF is not a reference to a config provider")
-	case d.PasswordRef == "" && holdsReference.MatchString(d.Password):
-		return nil, fault.New("keep the password on Connect's worker and set LETHE_CONNECT_CLICKHOUSE_PASSWORD_REF, or change it",
-			"Kafka Connect would take part of ClickHouse's password for a reference to a config provider")
+	password, err := passwordOrReference(d.Password, d.PasswordRef, "ClickHouse", "LETHE_CONNECT_CLICKHOUSE_PASSWORD_REF")
+	if err != nil {
+		return nil, err
 	}
 	topics := slices.Sorted(maps.Keys(d.Tables))
 	var pairs []string
@@ -62,7 +57,7 @@ func ClickHouse(d Delivery) (Config, error) {
 	pipeline := names.Pipeline(d.Pipeline)
 	return Config{
 		"name":            pipeline.SinkConnector(),
-		"connector.class": ClickHouseClass,
+		"connector.class": clickHouseClass,
 		"tasks.max":       strconv.Itoa(d.Tasks),
 		"topics":          strings.Join(topics, ","),
 		"topic2TableMap":  strings.Join(pairs, ","),
@@ -72,7 +67,7 @@ func ClickHouse(d Delivery) (Config, error) {
 		"ssl":      strconv.FormatBool(secure),
 		"database": d.Pipeline,
 		"username": cmp.Or(d.User, "default"),
-		"password": cmp.Or(d.PasswordRef, d.Password),
+		"password": password,
 
 		"consumer.override.group.id":          pipeline.SinkGroup(),
 		"consumer.override.isolation.level":   "read_committed",
@@ -139,11 +134,7 @@ func aboutSink(err error) error {
 
 // HasConfig reports whether a connector exists with exactly this config.
 func (c *Client) HasConfig(ctx context.Context, wanted Config) (bool, error) {
-	var present Config
-	err := c.call(ctx, http.MethodGet, path(wanted["name"], "/config"), nil, &present)
-	if answered(err, http.StatusNotFound) {
-		return false, nil
-	}
+	present, err := c.Config(ctx, wanted["name"])
 	return maps.Equal(present, wanted), err
 }
 

@@ -12,10 +12,10 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"regexp"
-	"slices"
 	"strings"
 	"time"
+
+	"github.com/lethe-cdc/lethe/internal/config"
 
 	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/progress"
@@ -33,8 +33,8 @@ type Client struct {
 // NewClient returns a client of the REST API at address. A user and password in
 // it are sent as basic authentication.
 func NewClient(address string) (*Client, error) {
-	base, err := url.Parse(address)
-	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
+	base, ok := config.HTTPAddress(address)
+	if !ok {
 		return nil, fault.New("write it as http://host:8083", "LETHE_CONNECT_URL is not an HTTP address")
 	}
 	// Connect itself gives up on a request after 90 seconds.
@@ -133,32 +133,6 @@ func (c *Client) Ping(ctx context.Context) error {
 	return c.callOnce(ctx, http.MethodGet, "/", nil, nil)
 }
 
-// CheckPlugin tests that Connect has the plugin of a Debezium connector class, in a version that will do.
-func (c *Client) CheckPlugin(ctx context.Context, class string) error {
-	const remedy = "put Debezium 3.7's connector, or a later one, on its plugin.path and restart it"
-	switch version, recent, err := c.Plugin(ctx, class, 3, 7); {
-	case err != nil || recent:
-		return err
-	case version != "":
-		return fault.New(remedy, "Kafka Connect has Debezium %s, which can lose events when it restarts", version)
-	}
-	return fault.New(remedy, "Kafka Connect lacks the plugin %s", class)
-}
-
-// Plugin returns a version that Connect has of a connector class, or none, and whether it has one as recent as that given.
-func (c *Client) Plugin(ctx context.Context, class string, major, minor int) (version string, recent bool, err error) {
-	var plugins []struct{ Class, Version string }
-	err = c.call(ctx, http.MethodGet, "/connector-plugins", nil, &plugins)
-	for _, p := range plugins {
-		var has [2]int
-		_, _ = fmt.Sscanf(p.Version, "%d.%d", &has[0], &has[1]) // A version that does not parse is too old.
-		if p.Class == class && !recent {
-			version, recent = p.Version, slices.Compare(has[:], []int{major, minor}) >= 0
-		}
-	}
-	return version, recent, err
-}
-
 // Topics returns those that a connector has used, or none if Connect does not keep track.
 func (c *Client) Topics(ctx context.Context, name string) ([]string, error) {
 	var answer map[string]struct{ Topics []string }
@@ -167,24 +141,6 @@ func (c *Client) Topics(ctx context.Context, name string) ([]string, error) {
 		return nil, nil
 	}
 	return answer[name].Topics, err
-}
-
-// Validate has Connect try a config, which for Debezium includes logging in to the source.
-func (c *Client) Validate(ctx context.Context, config Config) error {
-	var answer struct {
-		Configs []struct{ Value struct{ Errors []string } }
-	}
-	if err := c.call(ctx, http.MethodPut, "/connector-plugins/"+url.PathEscape(config["connector.class"])+"/config/validate", config, &answer); err != nil {
-		return err
-	}
-	var problems fault.List
-	for _, setting := range answer.Configs {
-		for _, message := range setting.Value.Errors {
-			problems.Add("check that Connect can reach and log in to the source; LETHE_CONNECT_SOURCE_URL gives it an address of its own",
-				"Kafka Connect refused connector %s: %s", config["name"], config.redact(message))
-		}
-	}
-	return problems.Err()
 }
 
 // Names returns the names of all connectors.
@@ -234,80 +190,6 @@ func (c *Client) Apply(ctx context.Context, config Config) (changed bool, err er
 		return false, fault.New(remedy, "Kafka Connect refused connector %s: %s", name, r.message)
 	}
 	return err == nil, err
-}
-
-// The states of a connector or task that Lethe tells apart. Missing is its own:
-// Connect has no such connector.
-const (
-	Running = "RUNNING"
-	Failed  = "FAILED"
-	Stopped = "STOPPED"
-	Paused  = "PAUSED"
-	Missing = "MISSING"
-	// Unassigned is also the state of a running connector that has no task yet.
-	Unassigned = "UNASSIGNED"
-)
-
-// Status is the state of a connector and its tasks, taken together.
-type Status struct {
-	Name string `json:"name"`
-	// State is Running only if the connector and all its tasks are.
-	State string `json:"state"`
-	// Failure names the exceptions that failed it. Their messages may quote
-	// rows, and so stay in Connect's log.
-	Failure string `json:"failure,omitempty"`
-	// Foreign says that someone other than Lethe runs it.
-	Foreign bool `json:"foreign,omitempty"`
-	tasks   int
-}
-
-var exceptionClass = regexp.MustCompile(`(?m)^(?:Caused by: )?(?:(?:org|io|java|javax|com)\.[a-z0-9.]+)([A-Z]\w*(?:Exception|Error))\b`)
-
-// Status returns the state of a connector.
-func (c *Client) Status(ctx context.Context, name string) (Status, error) {
-	type part struct{ State, Trace string }
-	var answer struct {
-		Connector part
-		Tasks     []part
-	}
-	err := c.call(ctx, http.MethodGet, path(name, "/status"), nil, &answer)
-	if answered(err, http.StatusNotFound) {
-		// A new connector has a config before it has a status.
-		if err = c.call(ctx, http.MethodGet, path(name, ""), nil, nil); answered(err, http.StatusNotFound) {
-			return Status{Name: name, State: Missing}, nil
-		}
-		return Status{Name: name, State: Unassigned}, err
-	}
-	status := Status{Name: name, State: answer.Connector.State, tasks: len(answer.Tasks)}
-	if status.State == Running && status.tasks == 0 {
-		status.State = Unassigned
-	}
-	var classes []string
-	for _, p := range append(answer.Tasks, answer.Connector) {
-		if status.State == Running {
-			status.State = p.State
-		}
-		for _, match := range exceptionClass.FindAllStringSubmatch(p.Trace, -1) {
-			classes = append(classes, match[1])
-		}
-	}
-	status.Failure = strings.Join(slices.Compact(classes), ", caused by ")
-	return status, err
-}
-
-// Err returns an error if the connector has failed or is gone.
-func (s Status) Err() error {
-	switch s.State {
-	case Failed:
-		return fault.New("Kafka Connect's log has the details, which are withheld here since they may quote rows",
-			"connector %s has failed with %s", s.Name, s.Failure)
-	case Missing:
-		if s.Foreign {
-			return fault.New("have its owner register it again, or correct LETHE_CONNECTOR", "Kafka Connect has no connector %s", s.Name)
-		}
-		return fault.New("run `lethe backfill`", "connector %s is gone from Kafka Connect", s.Name)
-	}
-	return nil
 }
 
 // RestartFailed restarts whatever has failed of a connector and its tasks.

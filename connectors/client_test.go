@@ -21,11 +21,11 @@ func answering(t *testing.T, body string) *Client {
 
 func TestCheckPluginWantsARecentDebezium(t *testing.T) {
 	check := func(class, version string) error {
-		return answering(t, `[{"class":"`+class+`","version":"`+version+`"}]`).CheckPlugin(t.Context(), PostgresClass)
+		return answering(t, `[{"class":"`+class+`","version":"`+version+`"}]`).CheckPlugin(t.Context(), postgresClass)
 	}
 	require.ErrorContains(t, check("org.example.Other", "9.0"), "lacks the plugin")
-	require.ErrorContains(t, check(PostgresClass, "3.6.1.Final"), "has Debezium 3.6.1.Final")
-	require.NoError(t, check(PostgresClass, "3.10.0.Final"))
+	require.ErrorContains(t, check(postgresClass, "3.6.1.Final"), "has Debezium 3.6.1.Final")
+	require.NoError(t, check(postgresClass, "3.10.0.Final"))
 }
 
 func TestStatusWithholdsWhatATraceQuotes(t *testing.T) {

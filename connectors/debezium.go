@@ -19,8 +19,7 @@ type Config map[string]string
 
 const jsonConverter = "org.apache.kafka.connect.json.JsonConverter"
 
-// PostgresClass is the class of Debezium's Postgres connector.
-const PostgresClass = "io.debezium.connector.postgresql.PostgresConnector"
+const postgresClass = "io.debezium.connector.postgresql.PostgresConnector"
 
 // Capture says what one source connector is to do.
 type Capture struct {
@@ -49,7 +48,7 @@ func Streaming(pipeline string, tables []schema.Table, stream, epoch int) Captur
 // snapshots the tables, and then streams their changes.
 func Postgres(login Login, capture Capture) Config {
 	pipeline := names.Pipeline(capture.Pipeline)
-	config := debezium(PostgresClass, capture)
+	config := debezium(postgresClass, capture)
 	maps.Copy(config, login.config())
 	maps.Copy(config, Config{
 		"plugin.name":                 "pgoutput",

@@ -62,13 +62,16 @@ func (l Login) ForConnect(address, passwordRef string) (Login, error) {
 
 // Password returns what stands for the source's password in a connector's config: the reference, if there is one.
 func Password(password, reference string) (string, error) {
+	return passwordOrReference(password, reference, "the source", "LETHE_CONNECT_SOURCE_PASSWORD_REF")
+}
+
+func passwordOrReference(password, reference, server, setting string) (string, error) {
 	switch {
 	case reference != "" && !isReference.MatchString(reference):
-		return "", fault.New("write it like ${env:NAME} or ${file:/path:key}, in single quotes in a shell",
-			"LETHE_CONNECT_SOURCE_PASSWORD_REF is not a reference to a config provider")
+		return "", fault.New("write it like ${env:NAME} or ${file:/path:key}, in single quotes in a shell", "%s is not a reference to a config provider", setting)
 	case reference == "" && holdsReference.MatchString(password):
-		return "", fault.New("keep the password on Connect's worker and set LETHE_CONNECT_SOURCE_PASSWORD_REF, or change it",
-			"Kafka Connect would take part of the source's password for a reference to a config provider")
+		return "", fault.New("keep the password on Connect's worker and set "+setting+", or change it",
+			"Kafka Connect would take part of %s's password for a reference to a config provider", server)
 	}
 	return cmp.Or(reference, password), nil
 }

@@ -11,8 +11,7 @@ import (
 	"github.com/lethe-cdc/lethe/schema"
 )
 
-// MySQLClass is the class of Debezium's MySQL connector.
-const MySQLClass = "io.debezium.connector.mysql.MySqlConnector"
+const mySQLClass = "io.debezium.connector.mysql.MySqlConnector"
 
 // HistoryTopic names the schema history of a MySQL stream. With no further dot, it is no table's raw topic.
 func HistoryTopic(pipeline string, stream int) string {
@@ -26,7 +25,7 @@ func MySQL(access Config, database string, capture Capture) Config {
 	for i := range capture.Tables {
 		capture.Tables[i].Source.Schema = database
 	}
-	config := debezium(MySQLClass, capture)
+	config := debezium(mySQLClass, capture)
 	maps.Copy(config, access)
 	maps.Copy(config, Config{
 		"database.include.list": pattern(database),

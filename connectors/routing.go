@@ -37,7 +37,7 @@ func (c Config) route(capture Capture) {
 	// two such tables could share a topic. Its other strategy keeps them apart but
 	// escapes real underscores too, which a router for each topic puts back.
 	c["topic.naming.strategy"] = "io.debezium.schema.SchemaUnicodeTopicNamingStrategy"
-	if c["connector.class"] == MySQLClass {
+	if c["connector.class"] == mySQLClass {
 		c["topic.naming.strategy"] = "io.debezium.schema.DefaultUnicodeTopicNamingStrategy"
 	}
 	pipeline := names.Pipeline(capture.Pipeline)

@@ -36,9 +36,7 @@ func explainSettings(root *cobra.Command, settings *pflag.FlagSet) {
 		return usage(command)
 	})
 	root.SetUsageTemplate(strings.TrimSpace(root.UsageTemplate()) + "\n\nSee \"lethe help settings\" for the connections, and the other flags that every command takes.\n")
-	for flag, values := range map[string][]string{
-		"sink": {config.SinkNative, config.SinkKafkaEngine, config.SinkConnect}, "format": {config.FormatJSON, config.FormatAvro},
-	} {
+	for flag, values := range config.Choices {
 		complete(root, flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
 	}
 }

@@ -153,8 +153,8 @@ func (c *Config) connectionFlags(f *pflag.FlagSet) {
 	f.StringVar(&c.TemporalServerName, "temporal-tls-server-name", "", "the name in Temporal's certificate, if not that of its address")
 }
 
-// Variable returns the environment variable of a flag.
-func Variable(flag string) string {
+// variableOf returns the environment variable of a flag.
+func variableOf(flag string) string {
 	name := strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 	if strings.HasPrefix(name, "TEMPORAL_") {
 		return name
@@ -176,7 +176,7 @@ func (c *Config) Validate() error {
 	} {
 		if required.value == "" {
 			problems.Add("set it, pass --"+required.flag+", or put "+fileKey(required.flag)+" in "+defaultFile,
-				"%s is not set", Variable(required.flag))
+				"%s is not set", variableOf(required.flag))
 		}
 	}
 	if c.Name != "" && !c.Name.Valid() {
@@ -191,7 +191,7 @@ func (c *Config) Validate() error {
 		value int
 	}{{"partitions", c.Partitions}, {"anonymizers", c.Anonymizers}, {"sinks", c.Sinks}} {
 		if count.value < 1 || count.value > 256 {
-			problems.Add("use a number from 1 to 256", "%s is %d", Variable(count.flag), count.value)
+			problems.Add("use a number from 1 to 256", "%s is %d", variableOf(count.flag), count.value)
 		}
 	}
 	if c.ReplicationFactor < 0 || c.ReplicationFactor > 256 {
@@ -213,7 +213,7 @@ func (c *Config) Validate() error {
 		{"watch-interval", c.WatchInterval, 100 * time.Millisecond},
 	} {
 		if span.value < span.least {
-			problems.Add("use at least "+span.least.String(), "%s is %s", Variable(span.flag), span.value)
+			problems.Add("use at least "+span.least.String(), "%s is %s", variableOf(span.flag), span.value)
 		}
 	}
 	c.validateDelivery(&problems)

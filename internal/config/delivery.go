@@ -20,6 +20,9 @@ const (
 	FormatAvro = "avro"
 )
 
+// Choices holds the words that each of those two settings takes, by its flag.
+var Choices = map[string][]string{"sink": {SinkNative, SinkKafkaEngine, SinkConnect}, "format": {FormatJSON, FormatAvro}}
+
 // deliveryFlags adds the settings of docs/sinks.md.
 func (c *Config) deliveryFlags(f *pflag.FlagSet) {
 	f.StringVar(&c.Sink, "sink", SinkNative, "what carries the clean topics into ClickHouse: native, kafka-engine or connect")
@@ -47,15 +50,9 @@ func (c *Config) Delivery() (sink, format string) {
 }
 
 func (c *Config) validateDelivery(problems *fault.List) {
-	for _, choice := range []struct {
-		flag, value string
-		among       []string
-	}{
-		{"sink", c.Sink, []string{SinkNative, SinkKafkaEngine, SinkConnect}},
-		{"format", c.Format, []string{FormatJSON, FormatAvro}},
-	} {
-		if !slices.Contains(choice.among, choice.value) {
-			problems.Add("use one of "+strings.Join(choice.among, ", "), "%s is %q", Variable(choice.flag), choice.value)
+	for _, choice := range []struct{ flag, value string }{{"sink", c.Sink}, {"format", c.Format}} {
+		if among := Choices[choice.flag]; !slices.Contains(among, choice.value) {
+			problems.Add("use one of "+strings.Join(among, ", "), "%s is %q", variableOf(choice.flag), choice.value)
 		}
 	}
 	if c.Format == FormatAvro && c.RegistryURL == "" {

@@ -49,7 +49,7 @@ func (c *Config) Load(flags *pflag.FlagSet, getenv func(string) string) error {
 		if f.Changed {
 			l.origins[f.Name] = origin{fromFlag, "--" + f.Name}
 		}
-		l.fill(f, getenv(Variable(f.Name)), origin{fromVariable, Variable(f.Name)})
+		l.fill(f, getenv(variableOf(f.Name)), origin{fromVariable, variableOf(f.Name)})
 	})
 	if root, err := readSettings(c.File, flags.Changed("config")); root != nil {
 		l.fillFromFile(c.File, root)

@@ -74,7 +74,7 @@ func (c *Config) insertPasswords(problems *fault.List) {
 		address, err := url.Parse(*server.url)
 		if err != nil || address.User.Username() == "" || address.Query().Has("password") {
 			problems.Add("write the URL as scheme://user@host:port, with no password parameter",
-				"%s does not fit into %s", Variable(server.name+"-password"), Variable(server.name+"-url"))
+				"%s does not fit into %s", variableOf(server.name+"-password"), variableOf(server.name+"-url"))
 			continue
 		}
 		address.User = url.UserPassword(address.User.Username(), server.password)

@@ -45,7 +45,7 @@ func switchFlag(f *pflag.FlagSet, s *Switch, name, usage string) {
 }
 
 func fileFlag(f *pflag.FlagSet, file *tlsconf.File, name, usage string) {
-	file.Setting = Variable(name)
+	file.Setting = variableOf(name)
 	f.StringVar(&file.Path, name, "", usage)
 }
 
@@ -76,7 +76,7 @@ func (s *Switch) config(flag string, files tlsconf.Files, implied bool) (*tls.Co
 	case s.on || !s.given && (implied || files.Given()):
 		return files.Config()
 	case files.Given():
-		return nil, fault.New("remove one or the other", "%s is false, yet a certificate is set", Variable(flag))
+		return nil, fault.New("remove one or the other", "%s is false, yet a certificate is set", variableOf(flag))
 	}
 	return nil, nil
 }

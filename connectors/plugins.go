@@ -1,0 +1,55 @@
+package connectors
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"github.com/lethe-cdc/lethe/internal/fault"
+)
+
+// CheckPlugin tests that Connect has the plugin of a Debezium connector class, in a version that will do.
+func (c *Client) CheckPlugin(ctx context.Context, class string) error {
+	const remedy = "put Debezium 3.7's connector, or a later one, on its plugin.path and restart it"
+	switch version, recent, err := c.Plugin(ctx, class, 3, 7); {
+	case err != nil || recent:
+		return err
+	case version != "":
+		return fault.New(remedy, "Kafka Connect has Debezium %s, which can lose events when it restarts", version)
+	}
+	return fault.New(remedy, "Kafka Connect lacks the plugin %s", class)
+}
+
+// Plugin returns a version that Connect has of a connector class, or none, and whether it has one as recent as that given.
+func (c *Client) Plugin(ctx context.Context, class string, major, minor int) (version string, recent bool, err error) {
+	var plugins []struct{ Class, Version string }
+	err = c.call(ctx, http.MethodGet, "/connector-plugins", nil, &plugins)
+	for _, p := range plugins {
+		var has [2]int
+		_, _ = fmt.Sscanf(p.Version, "%d.%d", &has[0], &has[1]) // A version that does not parse is too old.
+		if p.Class == class && !recent {
+			version, recent = p.Version, slices.Compare(has[:], []int{major, minor}) >= 0
+		}
+	}
+	return version, recent, err
+}
+
+// Validate has Connect try a config, which for Debezium includes logging in to the source.
+func (c *Client) Validate(ctx context.Context, config Config) error {
+	var answer struct {
+		Configs []struct{ Value struct{ Errors []string } }
+	}
+	if err := c.call(ctx, http.MethodPut, "/connector-plugins/"+url.PathEscape(config["connector.class"])+"/config/validate", config, &answer); err != nil {
+		return err
+	}
+	var problems fault.List
+	for _, setting := range answer.Configs {
+		for _, message := range setting.Value.Errors {
+			problems.Add("check that Connect can reach and log in to the source; LETHE_CONNECT_SOURCE_URL gives it an address of its own",
+				"Kafka Connect refused connector %s: %s", config["name"], config.redact(message))
+		}
+	}
+	return problems.Err()
+}

@@ -1,0 +1,85 @@
+package connectors
+
+import (
+	"context"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/lethe-cdc/lethe/internal/fault"
+)
+
+// The states of a connector or task that Lethe tells apart. Missing is its own:
+// Connect has no such connector.
+const (
+	Running = "RUNNING"
+	Failed  = "FAILED"
+	Stopped = "STOPPED"
+	Paused  = "PAUSED"
+	Missing = "MISSING"
+	// Unassigned is also the state of a running connector that has no task yet.
+	Unassigned = "UNASSIGNED"
+)
+
+// Status is the state of a connector and its tasks, taken together.
+type Status struct {
+	Name string `json:"name"`
+	// State is Running only if the connector and all its tasks are.
+	State string `json:"state"`
+	// Failure names the exceptions that failed it. Their messages may quote
+	// rows, and so stay in Connect's log.
+	Failure string `json:"failure,omitempty"`
+	// Foreign says that someone other than Lethe runs it.
+	Foreign bool `json:"foreign,omitempty"`
+	tasks   int
+}
+
+var exceptionClass = regexp.MustCompile(`(?m)^(?:Caused by: )?(?:(?:org|io|java|javax|com)\.[a-z0-9.]+)([A-Z]\w*(?:Exception|Error))\b`)
+
+// Status returns the state of a connector.
+func (c *Client) Status(ctx context.Context, name string) (Status, error) {
+	type part struct{ State, Trace string }
+	var answer struct {
+		Connector part
+		Tasks     []part
+	}
+	err := c.call(ctx, http.MethodGet, path(name, "/status"), nil, &answer)
+	if answered(err, http.StatusNotFound) {
+		// A new connector has a config before it has a status.
+		if err = c.call(ctx, http.MethodGet, path(name, ""), nil, nil); answered(err, http.StatusNotFound) {
+			return Status{Name: name, State: Missing}, nil
+		}
+		return Status{Name: name, State: Unassigned}, err
+	}
+	status := Status{Name: name, State: answer.Connector.State, tasks: len(answer.Tasks)}
+	if status.State == Running && status.tasks == 0 {
+		status.State = Unassigned
+	}
+	var classes []string
+	for _, p := range append(answer.Tasks, answer.Connector) {
+		if status.State == Running {
+			status.State = p.State
+		}
+		for _, match := range exceptionClass.FindAllStringSubmatch(p.Trace, -1) {
+			classes = append(classes, match[1])
+		}
+	}
+	status.Failure = strings.Join(slices.Compact(classes), ", caused by ")
+	return status, err
+}
+
+// Err returns an error if the connector has failed or is gone.
+func (s Status) Err() error {
+	switch s.State {
+	case Failed:
+		return fault.New("Kafka Connect's log has the details, which are withheld here since they may quote rows",
+			"connector %s has failed with %s", s.Name, s.Failure)
+	case Missing:
+		if s.Foreign {
+			return fault.New("have its owner register it again, or correct LETHE_CONNECTOR", "Kafka Connect has no connector %s", s.Name)
+		}
+		return fault.New("run `lethe backfill`", "connector %s is gone from Kafka Connect", s.Name)
+	}
+	return nil
+}
