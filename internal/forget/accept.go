@@ -116,7 +116,7 @@ func (s *Service) acceptKnown(ctx context.Context, requests []ledger.Request) er
 		}
 		people[r.Identifier.Table][r.People[0].Key] = r.People[0]
 	}
-	evidence := map[string]map[string]Match{}
+	evidence := map[string]map[string]match{}
 	for table, byKey := range people {
 		err := s.unmaskKeys(ctx, table, byKey)
 		if err == nil {
@@ -150,8 +150,8 @@ func (s *Service) decide(ctx context.Context, requests []ledger.Request) (unmatc
 		case len(m.People) == 0:
 			unmatched = append(unmatched, r)
 			continue
-		case m.NeedsConfirming() && !r.AllMatches:
-			r.Stage, r.Reason = ledger.Ambiguous, "the identifier "+m.Doubt()+", so nothing was erased; ask again with all_matches, or by key"
+		case m.needsConfirming() && !r.AllMatches:
+			r.Stage, r.Reason = ledger.Ambiguous, "the identifier "+m.doubt()+", so nothing was erased; ask again with all_matches, or by key"
 		default:
 			r.Stage, r.Reason, r.People = ledger.Erasing, "", m.People
 			r.Found = lasting(m.Found)
@@ -164,30 +164,30 @@ func (s *Service) decide(ctx context.Context, requests []ledger.Request) (unmatc
 
 // matchRequests matches requests together. If that fails while the servers are up,
 // it matches them one by one, so that a request with no answer holds up no other.
-func (s *Service) matchRequests(ctx context.Context, requests []ledger.Request) (matches []Match, failures []error, err error) {
+func (s *Service) matchRequests(ctx context.Context, requests []ledger.Request) (matches []match, failures []error, err error) {
 	ids := make([]ledger.Identifier, len(requests))
 	for i, r := range requests {
 		ids[i] = r.Identifier
 	}
 	failures = make([]error, len(ids))
-	if matches, err = s.Match(ctx, ids); err == nil {
+	if matches, err = s.matchAll(ctx, ids); err == nil {
 		return matches, failures, nil
 	}
 	if _, down := s.Source.Now(ctx); down != nil || s.Warehouse.Check(ctx) != nil {
 		return nil, nil, err
 	}
-	matches = make([]Match, len(ids))
+	matches = make([]match, len(ids))
 	for i := range ids {
-		var one []Match
-		if one, failures[i] = s.Match(ctx, ids[i:i+1]); failures[i] == nil {
+		var one []match
+		if one, failures[i] = s.matchAll(ctx, ids[i:i+1]); failures[i] == nil {
 			matches[i] = one[0]
 		}
 	}
 	return matches, failures, ctx.Err()
 }
 
-// Doubt says why a match needs confirming.
-func (m Match) Doubt() string {
+// doubt says why a match needs confirming.
+func (m match) doubt() string {
 	if len(m.People) > 1 {
 		return fmt.Sprintf("matches %d people", len(m.People))
 	}

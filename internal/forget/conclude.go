@@ -170,7 +170,7 @@ func (c *conclusion) receipt(r ledger.Request) receipt.Receipt {
 		sourceMethod = "Deleted, or detached or kept where the policy says so, in one transaction."
 		mentionMethod = "Set to NULL, except in tables that are kept, in the same transaction."
 	}
-	rows, _ := c.Outcomes(r.Found)
+	rows, _ := c.partOutcomes(r.Found)
 	keys := r.Found[receipt.EncryptionKeys]["ledger"]
 	issued := receipt.Receipt{
 		Pipeline: c.plan.Pipeline, CompletedAt: stamp(time.Now()), Rows: rows,

@@ -38,21 +38,21 @@ type ExportedTable struct {
 	Earlier []json.RawMessage `json:"earlier"`
 }
 
-// ErrNobody and ErrSeveral say that an identifier does not name exactly one person.
+// ErrNobody and errSeveral say that an identifier does not name exactly one person.
 var (
 	ErrNobody  = fault.New("check it, and the column that it is from", "the identifier matches nobody")
-	ErrSeveral = fault.New("name the person by their key", "the identifier does not single out one person")
+	errSeveral = fault.New("name the person by their key", "the identifier does not single out one person")
 )
 
-func (s *Service) matchOne(ctx context.Context, id ledger.Identifier) (Match, error) {
-	matches, err := s.Match(ctx, []ledger.Identifier{id})
+func (s *Service) matchOne(ctx context.Context, id ledger.Identifier) (match, error) {
+	matches, err := s.matchAll(ctx, []ledger.Identifier{id})
 	switch {
 	case err != nil:
-		return Match{}, err
+		return match{}, err
 	case len(matches[0].People) == 0:
-		return Match{}, ErrNobody
-	case matches[0].NeedsConfirming():
-		return Match{}, ErrSeveral
+		return match{}, ErrNobody
+	case matches[0].needsConfirming():
+		return match{}, errSeveral
 	}
 	return matches[0], nil
 }

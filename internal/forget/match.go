@@ -17,8 +17,8 @@ import (
 	"github.com/lethe-cdc/lethe/schema"
 )
 
-// Match is whom an identifier names. It holds personal data.
-type Match struct {
+// A match is whom an identifier names. It holds personal data.
+type match struct {
 	People []ledger.Person
 	// Uncertain says that a mask which others may share was the only evidence.
 	Uncertain bool
@@ -28,18 +28,18 @@ type Match struct {
 	Listed []denylist.Token
 }
 
-// NeedsConfirming reports whether erasing the match might hit someone who was not meant.
-func (m Match) NeedsConfirming() bool { return len(m.People) > 1 || m.Uncertain }
+// needsConfirming reports whether erasing the match might hit someone who was not meant.
+func (m match) needsConfirming() bool { return len(m.People) > 1 || m.Uncertain }
 
-// Match finds whom each checked identifier names, in the source and in every
+// matchAll finds whom each checked identifier names, in the source and in every
 // version in ClickHouse. Many cost about as much as one. It changes nothing.
-func (s *Service) Match(ctx context.Context, ids []ledger.Identifier) ([]Match, error) {
+func (s *Service) matchAll(ctx context.Context, ids []ledger.Identifier) ([]match, error) {
 	groups := map[ledger.Identifier][]int{}
 	for i, id := range ids {
 		id.Value = ""
 		groups[id] = append(groups[id], i)
 	}
-	matches := make([]Match, len(ids))
+	matches := make([]match, len(ids))
 	for group, members := range groups {
 		values := make([]string, len(members))
 		for n, i := range members {
@@ -59,12 +59,12 @@ func (s *Service) Match(ctx context.Context, ids []ledger.Identifier) ([]Match, 
 // settleTimeout is how long someone at a terminal waits to learn that an identifier matches nobody.
 const settleTimeout = 10 * time.Second
 
-// matchSettled is Match for a caller who will take "nobody" for an answer. Someone
+// matchSettled is matchAll for a caller who will take "nobody" for an answer. Someone
 // whom the source has already deleted may still be on the way to ClickHouse, so it
 // lets the pipeline catch up first. sure is false if that took too long.
-func (s *Service) matchSettled(ctx context.Context, ids []ledger.Identifier) (matches []Match, sure bool, err error) {
-	matches, err = s.Match(ctx, ids)
-	if err != nil || !slices.ContainsFunc(matches, func(m Match) bool { return len(m.People) == 0 }) {
+func (s *Service) matchSettled(ctx context.Context, ids []ledger.Identifier) (matches []match, sure bool, err error) {
+	matches, err = s.matchAll(ctx, ids)
+	if err != nil || !slices.ContainsFunc(matches, func(m match) bool { return len(m.People) == 0 }) {
 		return matches, true, err
 	}
 	waitCtx, cancel := context.WithTimeout(ctx, settleTimeout)
@@ -72,7 +72,7 @@ func (s *Service) matchSettled(ctx context.Context, ids []ledger.Identifier) (ma
 	if s.Barrier(waitCtx) != nil {
 		return matches, false, ctx.Err()
 	}
-	matches, err = s.Match(ctx, ids)
+	matches, err = s.matchAll(ctx, ids)
 	return matches, true, err
 }
 
@@ -85,7 +85,7 @@ func (c candidates) add(value, key string) {
 	}
 }
 
-func (s *Service) matchValues(ctx context.Context, id ledger.Identifier, values []string) (map[string]Match, error) {
+func (s *Service) matchValues(ctx context.Context, id ledger.Identifier, values []string) (map[string]match, error) {
 	o, columns, err := s.locate(id)
 	if err != nil {
 		return nil, err
@@ -120,9 +120,9 @@ func (s *Service) matchValues(ctx context.Context, id ledger.Identifier, values 
 	if err != nil {
 		return nil, err
 	}
-	matches := map[string]Match{}
+	matches := map[string]match{}
 	for _, value := range values {
-		m := Match{Found: ledger.Found{}}
+		m := match{Found: ledger.Found{}}
 		for _, key := range slices.Concat(sure[value], guessed[value]) {
 			e, guess := evidence[key], !slices.Contains(sure[value], key)
 			// The source has said that a person whom it still has does not match.
@@ -199,7 +199,7 @@ func (s *Service) unmaskKeys(ctx context.Context, table string, people map[strin
 }
 
 // evidence returns what there is of each person, by masked key, and fills in their Anchors.
-func (s *Service) evidence(ctx context.Context, table string, people map[string]ledger.Person) (map[string]Match, error) {
+func (s *Service) evidence(ctx context.Context, table string, people map[string]ledger.Person) (map[string]match, error) {
 	all, counts := slices.Collect(maps.Values(people)), census{}
 	// The source comes first, since it unmasks the keys that the other walk asks about.
 	inSource, err := s.findInSource(ctx, table, all)
@@ -234,9 +234,9 @@ func (s *Service) evidence(ctx context.Context, table string, people map[string]
 		return nil, err
 	}
 	listedEver, err := s.listed(ctx, table, table, sourceKeys)
-	evidence := map[string]Match{}
+	evidence := map[string]match{}
 	for i, p := range all {
-		m := Match{Found: counts.of(tokens[i : i+1]), Listed: listedNow[tokens[i]]}
+		m := match{Found: counts.of(tokens[i : i+1]), Listed: listedNow[tokens[i]]}
 		if p.SourceKey != nil {
 			m.Listed = reach.Union(m.Listed, listedEver[*p.SourceKey])
 		}

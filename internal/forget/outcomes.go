@@ -16,8 +16,8 @@ func outcomeOf(name string) (o reach.Outcome) {
 	return o
 }
 
-// Outcomes parts what has been found into what becomes of the rows, and the counts by store and table.
-func (s *Service) Outcomes(found ledger.Found) ([]receipt.Outcome, ledger.Found) {
+// partOutcomes parts what has been found into what becomes of the rows, and the counts by store and table.
+func (s *Service) partOutcomes(found ledger.Found) ([]receipt.Outcome, ledger.Found) {
 	rows := []receipt.Outcome{}
 	for name, count := range found[outcomes] {
 		o := outcomeOf(name)

@@ -56,17 +56,17 @@ func (s *Service) Preview(ctx context.Context, ids []Labelled, deleteSource bool
 		case len(m.People) == 0:
 			p.Undecided = append(p.Undecided, label)
 			note("So far %s matches nobody, but the pipeline is behind. A request would be decided when it has caught up.", label)
-		case m.NeedsConfirming():
+		case m.needsConfirming():
 			p.Doubtful = append(p.Doubtful, label)
-			note("Take care: %s %s.", label, m.Doubt())
+			note("Take care: %s %s.", label, m.doubt())
 		case len(m.Listed) > 0:
 			note("An earlier request has covered %s. Another one searches again, and gets a receipt of its own.", label)
 		}
 		p.People += len(m.People)
 		p.Found.Add(m.Found)
-		p.Submissions = append(p.Submissions, ledger.Submission{Identifier: ids[i].Identifier, DeleteSource: deleteSource, AllMatches: m.NeedsConfirming()})
+		p.Submissions = append(p.Submissions, ledger.Submission{Identifier: ids[i].Identifier, DeleteSource: deleteSource, AllMatches: m.needsConfirming()})
 	}
-	p.Rows, p.Found = s.Outcomes(p.Found)
+	p.Rows, p.Found = s.partOutcomes(p.Found)
 	if deleteSource {
 		p.Refusals, err = s.refusals(ctx, ids, matches)
 	}
@@ -74,18 +74,18 @@ func (s *Service) Preview(ctx context.Context, ids []Labelled, deleteSource bool
 }
 
 // refusals returns why the people could not be deleted in the source together, by identifier.
-func (s *Service) refusals(ctx context.Context, ids []Labelled, matches []Match) ([]string, error) {
+func (s *Service) refusals(ctx context.Context, ids []Labelled, matches []match) ([]string, error) {
 	lines := []string{}
 	var everyone []ledger.Person
 	for _, m := range matches {
 		everyone = append(everyone, m.People...)
 	}
-	together := s.CheckDeletion(ctx, ids[0].Table, everyone)
+	together := s.checkDeletion(ctx, ids[0].Table, everyone)
 	if !fault.Permanent(together) {
 		return lines, together
 	}
 	for i, m := range matches {
-		err := s.CheckDeletion(ctx, ids[i].Table, m.People)
+		err := s.checkDeletion(ctx, ids[i].Table, m.People)
 		if err != nil && !fault.Permanent(err) {
 			return nil, err
 		}

@@ -70,9 +70,9 @@ func (s *Service) listSourceRows(ctx context.Context, requests []ledger.Request)
 	return s.Ledger.Deny(ctx, entries)
 }
 
-// CheckDeletion returns the reasons why people of one table could not be deleted in the
+// checkDeletion returns the reasons why people of one table could not be deleted in the
 // source together, as a [fault.List]. It changes nothing.
-func (s *Service) CheckDeletion(ctx context.Context, table string, people []ledger.Person) error {
+func (s *Service) checkDeletion(ctx context.Context, table string, people []ledger.Person) error {
 	store, err := s.source(ctx)
 	if err == nil {
 		_, err = store.PlanDeletion(ctx, s.searchSource(store, table, people))

@@ -42,7 +42,7 @@ func (c *Cluster) TrimConsumed(ctx context.Context, topics []string, before time
 	if _, err := c.mark(ctx, cut, "roll"); err != nil {
 		return 0, err
 	}
-	return cuts.TotalBeyond(starts), c.Trim(ctx, cuts, trimmer)
+	return cuts.TotalBeyond(starts), c.trim(ctx, cuts, trimmer)
 }
 
 // Next returns, for each partition of a topic, the first record with a value at or after an offset.

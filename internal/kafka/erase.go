@@ -48,7 +48,7 @@ func (c *Cluster) Compact(ctx context.Context, topics []string, grace time.Durat
 		return err
 	}
 	hurry := func(segment time.Duration) error {
-		return c.Configure(ctx, topics, map[string]string{
+		return c.configure(ctx, topics, map[string]string{
 			"segment.ms": millis(segment), "min.cleanable.dirty.ratio": "0", "min.compaction.lag.ms": "0", "delete.retention.ms": millis(grace),
 		})
 	}
@@ -93,7 +93,7 @@ func (c *Cluster) Compact(ctx context.Context, topics []string, grace time.Durat
 
 // Relax undoes the settings of Compact, which are too costly to keep.
 func (c *Cluster) Relax(ctx context.Context, topics []string) error {
-	return c.Configure(ctx, topics, map[string]string{
+	return c.configure(ctx, topics, map[string]string{
 		"segment.ms": "", "min.cleanable.dirty.ratio": "", "min.compaction.lag.ms": "", "delete.retention.ms": "",
 	})
 }
@@ -124,7 +124,7 @@ func (c *Cluster) Purge(ctx context.Context, topics []string, trimmer Trimmer) (
 	if err != nil {
 		return nil, err
 	}
-	if err := c.Configure(ctx, topics, map[string]string{"segment.ms": millis(shortSegment)}); err != nil {
+	if err := c.configure(ctx, topics, map[string]string{"segment.ms": millis(shortSegment)}); err != nil {
 		return nil, err
 	}
 	if err := progress.Sleep(ctx, rollPause); err != nil {
@@ -145,7 +145,7 @@ func (c *Cluster) Purge(ctx context.Context, topics []string, trimmer Trimmer) (
 			return nil, err
 		}
 	}
-	if err := c.Trim(ctx, markers, trimmer); err != nil {
+	if err := c.trim(ctx, markers, trimmer); err != nil {
 		return nil, err
 	}
 	for topic, was := range before {
@@ -156,7 +156,7 @@ func (c *Cluster) Purge(ctx context.Context, topics []string, trimmer Trimmer) (
 				usual = ""
 			}
 		}
-		if err := c.Configure(ctx, []string{topic}, map[string]string{"segment.ms": usual}); err != nil {
+		if err := c.configure(ctx, []string{topic}, map[string]string{"segment.ms": usual}); err != nil {
 			return nil, err
 		}
 	}
@@ -190,9 +190,9 @@ func (c *Cluster) awaitShrink(ctx context.Context, p partition, later *meter) er
 	})
 }
 
-// Trim raises the start offsets of partitions. The caller must know that the
+// trim raises the start offsets of partitions. The caller must know that the
 // trimmer's group has read that far.
-func (c *Cluster) Trim(ctx context.Context, starts Offsets, trimmer Trimmer) error {
+func (c *Cluster) trim(ctx context.Context, starts Offsets, trimmer Trimmer) error {
 	if err := trimmer.Announce(ctx, starts); err != nil {
 		return err
 	}

@@ -142,8 +142,8 @@ func (c *Cluster) largestReplica(ctx context.Context, p partition) (largest int6
 	return largest, nil
 }
 
-// Configure sets the topics' configs. An empty value restores the broker's default.
-func (c *Cluster) Configure(ctx context.Context, topics []string, config map[string]string) error {
+// configure sets the topics' configs. An empty value restores the broker's default.
+func (c *Cluster) configure(ctx context.Context, topics []string, config map[string]string) error {
 	if len(topics) == 0 {
 		return nil
 	}

@@ -83,7 +83,7 @@ func (c *Cluster) CreateTopics(ctx context.Context, topics []Topic) (created int
 		case err == nil:
 			created++
 		case errors.Is(err, kerr.TopicAlreadyExists):
-			if err := c.Configure(ctx, []string{t.Name}, t.Config); err != nil {
+			if err := c.configure(ctx, []string{t.Name}, t.Config); err != nil {
 				return created, err
 			}
 		case refused && !refusal.Retriable:

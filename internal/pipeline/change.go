@@ -35,11 +35,11 @@ func (c Consent) Check(changes change.Set) error {
 	return problems.Err()
 }
 
-// Changes returns what it takes to bring the pipeline to a plan.
+// changesTo returns what it takes to bring the pipeline to a plan.
 //
 // After a Teardown that kept the data, the last plan still counts for the tables
 // that remain: their rows were masked by it.
-func (p *Pipeline) Changes(ctx context.Context, plan *schema.Plan) (change.Set, error) {
+func (p *Pipeline) changesTo(ctx context.Context, plan *schema.Plan) (change.Set, error) {
 	state, err := p.Ledger.State(ctx)
 	if err != nil {
 		return nil, err
@@ -100,7 +100,7 @@ func (p *Pipeline) Activate(ctx context.Context, version int64) error {
 	if err != nil {
 		return err
 	}
-	changes, err := p.Changes(ctx, plan)
+	changes, err := p.changesTo(ctx, plan)
 	if err != nil {
 		return err
 	}

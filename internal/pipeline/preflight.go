@@ -154,7 +154,7 @@ func (p *Pipeline) findChanges(ctx context.Context, proposal *Proposal) error {
 			}
 		}
 	}
-	proposal.Changes, err = p.Changes(ctx, proposal.Plan)
+	proposal.Changes, err = p.changesTo(ctx, proposal.Plan)
 	proposal.Changes = append(proposal.Changes, doubts...)
 	return err
 }

@@ -38,7 +38,7 @@ func (s *Source) Check(ctx context.Context) (f source.Findings, err error) {
 		f.Problems.Add("point LETHE_SOURCE_URL at the primary", "the source is a standby")
 	}
 	if !may {
-		f.Problems.Add("run `ALTER ROLE "+quote(s.Login.User)+" REPLICATION`", "the role %s may not replicate", s.Login.User)
+		f.Problems.Add("run `ALTER ROLE "+quote(s.login.User)+" REPLICATION`", "the role %s may not replicate", s.login.User)
 	}
 	if !senders {
 		f.Warnings.Add("raise max_wal_senders and restart Postgres", "all the source's WAL senders are taken, so no new connector can start")
@@ -75,7 +75,7 @@ func (s *Source) CheckTables(ctx context.Context, plan *schema.Plan) (f source.F
 	if err != nil || len(tables) != len(plan.Tables) {
 		return f, err
 	}
-	role := quote(s.Login.User)
+	role := quote(s.login.User)
 	for i, t := range tables {
 		if !t.Usable {
 			f.Problems.Add("run `GRANT USAGE ON SCHEMA "+t.Schema+" TO "+role+"`", "the role %s may not use the schema of %s", role, t.Table)
@@ -116,7 +116,7 @@ func (s *Source) CheckPublish(ctx context.Context, plan *schema.Plan) (f source.
 	err = s.pool.QueryRow(ctx, `SELECT coalesce((SELECT pg_has_role(pubowner, 'USAGE') FROM pg_publication WHERE pubname = $1),
 		has_database_privilege(current_database(), 'CREATE'))`, s.pipeline.Publication()).Scan(&mayPublish)
 	if err == nil && (!mayPublish || slices.ContainsFunc(tables, func(t access) bool { return !t.Owned })) {
-		f.Problems.Add("have their owner run `"+strings.Join(statements, "; ")+"`", "the role %s does not own the tables, or may not publish them", quote(s.Login.User))
+		f.Problems.Add("have their owner run `"+strings.Join(statements, "; ")+"`", "the role %s does not own the tables, or may not publish them", quote(s.login.User))
 	}
 	return f, failed("read privileges", err)
 }

@@ -16,7 +16,7 @@ type wal struct {
 
 // Log returns the source's write-ahead log.
 func (s *Source) Log(h source.Hookup) (source.Log, error) {
-	login, err := s.Login.ForConnect(h.Address, h.PasswordRef)
+	login, err := s.login.ForConnect(h.Address, h.PasswordRef)
 	return wal{s, login}, err
 }
 

@@ -41,7 +41,7 @@ func sourceIDs(plan *schema.Plan) []int64 {
 
 // GrantStatements returns what gives Lethe's role the least that it needs.
 func (s *Source) GrantStatements(plan *schema.Plan) []string {
-	role := quote(s.Login.User)
+	role := quote(s.login.User)
 	statements := []string{"ALTER ROLE " + role + " REPLICATION"}
 	for _, t := range plan.Tables {
 		if usage := "GRANT USAGE ON SCHEMA " + quote(t.Source.Schema) + " TO " + role; !slices.Contains(statements, usage) {
@@ -125,7 +125,7 @@ func (s *Source) alter(ctx context.Context, statement string) error {
 	case pgdb.Is(err, lockNotAvailable):
 		return fmt.Errorf("an open transaction in the source holds a lock that `%s` needs", statement)
 	case pgdb.Is(err, insufficientPrivilege):
-		return fault.New("have the table's owner run it, then try again", "the role %s may not run `%s`", s.Login.User, statement)
+		return fault.New("have the table's owner run it, then try again", "the role %s may not run `%s`", s.login.User, statement)
 	}
 	return failed("run `"+statement+"`", err)
 }

@@ -14,8 +14,8 @@ import (
 // sampleStoredBytes is the most that a value may take to store, and still be fetched.
 const sampleStoredBytes = 64 << 10
 
-// Oversized stands in a sample for a value that is too large to fetch.
-const Oversized = "a value that is too large to be sampled"
+// oversized stands in a sample for a value that is too large to fetch.
+const oversized = "a value that is too large to be sampled"
 
 // Sample returns the text of some columns in a few hundred rows, without NULLs,
 // cut short, and with arrays taken apart. It holds personal data: never show it.
@@ -33,7 +33,7 @@ func (s *Source) Sample(ctx context.Context, table *schema.SourceTable, columns 
 			text = "array_to_string(" + quote(c.Name) + ", chr(31))"
 		}
 		selected[i] = fmt.Sprintf("CASE WHEN pg_column_size(%s) > %d THEN '%s' ELSE left(%s, %d) END",
-			quote(c.Name), sampleStoredBytes, Oversized, text, source.SampleCharacters)
+			quote(c.Name), sampleStoredBytes, oversized, text, source.SampleCharacters)
 	}
 	values := map[string][]string{}
 	read := func(tx pgx.Tx, method string) (count int, err error) {

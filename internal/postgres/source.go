@@ -27,8 +27,8 @@ import (
 type Source struct {
 	pool     *pgxpool.Pool
 	pipeline names.Pipeline
-	// Login is how Lethe connects to it.
-	Login connectors.Login
+	// login is how Lethe connects to it.
+	login connectors.Login
 }
 
 // Open returns the source at a URL. It dials when first used.
@@ -42,12 +42,12 @@ func Open(sourceURL string, pipeline names.Pipeline) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Source{pool: pool, pipeline: pipeline, Login: login(pool.Config().ConnConfig, parsed.Query())}, nil
+	return &Source{pool: pool, pipeline: pipeline, login: loginOf(pool.Config().ConnConfig, parsed.Query())}, nil
 }
 
-// login takes each TLS parameter from the URL or else from libpq's variable, as
+// loginOf takes each TLS parameter from the URL or else from libpq's variable, as
 // pgx does, so that Debezium's connection is no weaker than Lethe's.
-func login(c *pgx.ConnConfig, query url.Values) connectors.Login {
+func loginOf(c *pgx.ConnConfig, query url.Values) connectors.Login {
 	if query.Get("ssl") == "true" {
 		query.Set("sslmode", cmp.Or(query.Get("sslmode"), "require"))
 	}
