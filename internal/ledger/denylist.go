@@ -41,11 +41,9 @@ func (l *Ledger) Deny(ctx context.Context, entries []Entry) error {
 	if len(entries) == 0 {
 		return nil
 	}
-	return l.transact(ctx, "change the denylist", func(tx pgx.Tx) error {
-		batch := &pgx.Batch{}
-		l.queueEntries(batch, entries)
-		return tx.SendBatch(ctx, batch).Close()
-	})
+	batch := &pgx.Batch{}
+	l.queueEntries(batch, entries)
+	return l.send(ctx, "change the denylist", batch)
 }
 
 func (l *Ledger) queueEntries(batch *pgx.Batch, entries []Entry) {
@@ -162,32 +160,28 @@ func (l *Ledger) NeedScrub(ctx context.Context) error {
 // FinishSeeds wipes the keys of the claimed entries, which leaves only their
 // tokens, and the keys that verifications have listed.
 func (l *Ledger) FinishSeeds(ctx context.Context) error {
-	return l.transact(ctx, "finish the erasure", func(tx pgx.Tx) error {
-		batch := &pgx.Batch{}
-		batch.Queue(`UPDATE pipelines SET scrub_due = false WHERE name = $1`, l.pipeline)
-		batch.Queue(`UPDATE verifications SET sealed = NULL WHERE pipeline = $1`, l.pipeline)
-		batch.Queue(`DELETE FROM denylist WHERE pipeline = $1 AND sealed_key IS NOT NULL AND claimed AND tentative`, l.pipeline)
-		batch.Queue(`UPDATE denylist SET sealed_key = NULL, claimed = false WHERE pipeline = $1 AND sealed_key IS NOT NULL AND claimed`, l.pipeline)
-		return tx.SendBatch(ctx, batch).Close()
-	})
+	batch := &pgx.Batch{}
+	batch.Queue(`UPDATE pipelines SET scrub_due = false WHERE name = $1`, l.pipeline)
+	batch.Queue(`UPDATE verifications SET sealed = NULL WHERE pipeline = $1`, l.pipeline)
+	batch.Queue(`DELETE FROM denylist WHERE pipeline = $1 AND sealed_key IS NOT NULL AND claimed AND tentative`, l.pipeline)
+	batch.Queue(`UPDATE denylist SET sealed_key = NULL, claimed = false WHERE pipeline = $1 AND sealed_key IS NOT NULL AND claimed`, l.pipeline)
+	return l.send(ctx, "finish the erasure", batch)
 }
 
 // Lift takes people and their rows off the denylist, updates their open requests,
 // audits that, and asks for the backfill that brings their rows back.
 func (l *Ledger) Lift(ctx context.Context, subjects []denylist.Token, requests []Request, event Event, tables []string) error {
-	return l.transact(ctx, "lift the suppression", func(tx pgx.Tx) error {
-		tokens := tokenBytes(subjects)
-		batch := &pgx.Batch{}
-		batch.Queue(`UPDATE pipelines SET list_resets = list_resets + 1 WHERE name = $1`, l.pipeline)
-		batch.Queue(`DELETE FROM denylist WHERE pipeline = $1 AND subject = ANY($2)`, l.pipeline, tokens)
-		l.queueRequests(batch, requests)
-		for _, r := range requests {
-			batch.Queue(`UPDATE requests SET lifts = lifts + 1 WHERE pipeline = $1 AND id = $2`, l.pipeline, r.ID)
-		}
-		batch.Queue(recordEvent, l.pipeline, event.Action, event.Actor, event.Table, tokens, event.Reason)
-		batch.Queue(markDue, l.pipeline, tables, "a person's suppression was lifted", nil, true, false)
-		return tx.SendBatch(ctx, batch).Close()
-	})
+	tokens := tokenBytes(subjects)
+	batch := &pgx.Batch{}
+	batch.Queue(`UPDATE pipelines SET list_resets = list_resets + 1 WHERE name = $1`, l.pipeline)
+	batch.Queue(`DELETE FROM denylist WHERE pipeline = $1 AND subject = ANY($2)`, l.pipeline, tokens)
+	l.queueRequests(batch, requests)
+	for _, r := range requests {
+		batch.Queue(`UPDATE requests SET lifts = lifts + 1 WHERE pipeline = $1 AND id = $2`, l.pipeline, r.ID)
+	}
+	batch.Queue(recordEvent, l.pipeline, event.Action, event.Actor, event.Table, tokens, event.Reason)
+	batch.Queue(markDue, l.pipeline, tables, "a person's suppression was lifted", nil, true, false)
+	return l.send(ctx, "lift the suppression", batch)
 }
 
 // SubjectKeys returns the keys that exist of the people.

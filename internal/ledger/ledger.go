@@ -111,6 +111,11 @@ func (l *Ledger) transact(ctx context.Context, operation string, work func(pgx.T
 	return failed(operation, pgx.BeginFunc(ctx, l.pool, work))
 }
 
+// send runs a batch in one transaction.
+func (l *Ledger) send(ctx context.Context, operation string, batch *pgx.Batch) error {
+	return l.transact(ctx, operation, func(tx pgx.Tx) error { return tx.SendBatch(ctx, batch).Close() })
+}
+
 func failed(operation string, err error) error {
 	if fault.Permanent(err) {
 		return err

@@ -30,16 +30,14 @@ func (l *Ledger) SavePlan(ctx context.Context, plan *schema.Plan, salt string) (
 // Activate puts a stored plan, which has these tables, in force. For the altered
 // ones, events from before the epoch floor no longer count.
 func (l *Ledger) Activate(ctx context.Context, version int64, tables, altered []string, floor int) error {
-	return l.transact(ctx, "activate the plan", func(tx pgx.Tx) error {
-		batch := &pgx.Batch{}
-		batch.Queue(`UPDATE pipelines SET plan_version = $2 WHERE name = $1`, l.pipeline, version)
-		batch.Queue(`UPDATE plans SET activated = true WHERE pipeline = $1 AND version = $2`, l.pipeline, version)
-		for _, table := range []string{"snapshots", "quarantine", "verifications"} {
-			batch.Queue(`DELETE FROM `+table+` WHERE pipeline = $1 AND table_name <> ALL($2)`, l.pipeline, tables)
-		}
-		batch.Queue(`UPDATE snapshots SET epoch = greatest(epoch, $3) WHERE pipeline = $1 AND table_name = ANY($2)`, l.pipeline, altered, floor)
-		return tx.SendBatch(ctx, batch).Close()
-	})
+	batch := &pgx.Batch{}
+	batch.Queue(`UPDATE pipelines SET plan_version = $2 WHERE name = $1`, l.pipeline, version)
+	batch.Queue(`UPDATE plans SET activated = true WHERE pipeline = $1 AND version = $2`, l.pipeline, version)
+	for _, table := range []string{"snapshots", "quarantine", "verifications"} {
+		batch.Queue(`DELETE FROM `+table+` WHERE pipeline = $1 AND table_name <> ALL($2)`, l.pipeline, tables)
+	}
+	batch.Queue(`UPDATE snapshots SET epoch = greatest(epoch, $3) WHERE pipeline = $1 AND table_name = ANY($2)`, l.pipeline, altered, floor)
+	return l.send(ctx, "activate the plan", batch)
 }
 
 // LastActivated returns the plan that was last in force, or an empty one.

@@ -156,7 +156,7 @@ func (l *Ledger) Submit(ctx context.Context, submissions []Submission) ([]string
 			return ErrKeyReused
 		})
 	}
-	return ids, l.transact(ctx, "record the request", func(tx pgx.Tx) error { return tx.SendBatch(ctx, batch).Close() })
+	return ids, l.send(ctx, "record the request", batch)
 }
 
 func (l *Ledger) requests(ctx context.Context, condition string, args ...any) ([]Request, error) {
@@ -218,7 +218,7 @@ func (l *Ledger) Update(ctx context.Context, requests []Request, entries []Entry
 		l.queueEntries(batch, entries)
 	}
 	l.queueRequests(batch, requests)
-	return l.transact(ctx, "update requests", func(tx pgx.Tx) error { return tx.SendBatch(ctx, batch).Close() })
+	return l.send(ctx, "update requests", batch)
 }
 
 var errLifted = errors.New("a request was lifted or closed meanwhile")
