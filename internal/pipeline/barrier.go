@@ -9,7 +9,7 @@ import (
 
 // Drain returns once everything that is in the raw topics now is in ClickHouse.
 func (p *Pipeline) Drain(ctx context.Context, plan *schema.Plan) error {
-	if err := p.awaitGroup(ctx, p.Config.Name.AnonymizerGroup(), plan.RawTopics()); err != nil {
+	if err := p.awaitAnonymizer(ctx, plan.RawTopics()); err != nil {
 		return err
 	}
 	ends, err := p.Kafka.EndOffsets(ctx, plan.CleanTopics()...)
@@ -19,12 +19,22 @@ func (p *Pipeline) Drain(ctx context.Context, plan *schema.Plan) error {
 	return kafka.Await(ctx, p.Config.Name.SinkGroup(), ends, p.Sinks().For(plan).Position)
 }
 
-func (p *Pipeline) awaitGroup(ctx context.Context, group string, topics []string) error {
+// awaitAnonymizer returns once everything that is in some raw topics now has been masked.
+func (p *Pipeline) awaitAnonymizer(ctx context.Context, topics []string) error {
 	ends, err := p.Kafka.EndOffsets(ctx, topics...)
 	if err != nil {
 		return err
 	}
-	return p.Kafka.AwaitGroup(ctx, group, ends)
+	return p.Kafka.AwaitGroup(ctx, p.Config.Name.AnonymizerGroup(), ends)
+}
+
+// quiesce stops a stream's connector and drains the consumers. The anonymizer
+// then writes nothing to the clean topics until Settle.
+func (p *Pipeline) quiesce(ctx context.Context, plan *schema.Plan, stream int) error {
+	if err := p.Feed.Stop(ctx, stream); err != nil {
+		return err
+	}
+	return p.Drain(ctx, plan)
 }
 
 // Barrier returns once every change committed in the source before the call is

@@ -167,7 +167,7 @@ func (p *Pipeline) cutOver(ctx context.Context, plan *schema.Plan, state ledger.
 			asking = append(asking, t.RawTopic)
 		}
 	}
-	if err := p.awaitGroup(ctx, p.Config.Name.AnonymizerGroup(), asking); err != nil {
+	if err := p.awaitAnonymizer(ctx, asking); err != nil {
 		return 0, err
 	}
 	return p.raiseEpoch(ctx, plan)
@@ -204,28 +204,13 @@ func (p *Pipeline) removeObsolete(ctx context.Context, plan *schema.Plan) error 
 	if err != nil {
 		return err
 	}
-	inUse := slices.Concat(plan.RawTopics(), plan.CleanTopics())
-	var topics []string
-	var tables []schema.Table
-	for _, s := range stored {
-		if !s.Retired {
-			topics = slices.Concat(topics, s.Plan.RawTopics(), s.Plan.CleanTopics())
-		}
-		if !s.Superseded {
-			tables = append(tables, s.Plan.Tables...)
-		}
-	}
-	slices.Sort(topics)
-	topics = slices.DeleteFunc(slices.Compact(topics), func(topic string) bool { return slices.Contains(inUse, topic) })
+	topics := without(liveTopics(stored), slices.Concat(plan.RawTopics(), plan.CleanTopics()))
 	if len(topics) > 0 {
-		if err := p.Kafka.DeleteTopics(ctx, topics...); err != nil {
-			return err
-		}
-		if err := p.retireSchemas(ctx, topics); err != nil {
+		if err := p.deleteTopics(ctx, topics); err != nil {
 			return err
 		}
 	}
-	tables = slices.DeleteFunc(tables, func(old schema.Table) bool {
+	tables := slices.DeleteFunc(liveTables(stored), func(old schema.Table) bool {
 		return slices.ContainsFunc(plan.Tables, func(t schema.Table) bool { return t.Target == old.Target })
 	})
 	if err := p.Warehouse.DropTables(ctx, tables); err != nil {

@@ -63,10 +63,15 @@ func (p *Pipeline) Cleanse(ctx context.Context) (cleansed []string, err error) {
 	return cleansed, p.Ledger.FinishCleanse(ctx, cleansed, schemes)
 }
 
+// beforeEpoch is the condition that the rows and markers of all earlier epochs meet.
+func beforeEpoch(epoch int) string {
+	return fmt.Sprintf("%s < %d", schema.FieldVersion, schema.EpochStart(epoch))
+}
+
 // eraseEpochs deletes a table's rows and markers from before an epoch, and
 // returns how many of them were current rows.
 func (p *Pipeline) eraseEpochs(ctx context.Context, t *schema.Table, epoch int) (int64, error) {
-	q := warehouse.Query{Table: t, Where: fmt.Sprintf("%s < %d", schema.FieldVersion, schema.EpochStart(epoch))}
+	q := warehouse.Query{Table: t, Where: beforeEpoch(epoch)}
 	if versions, err := p.Warehouse.Count(ctx, q); err != nil || versions == 0 {
 		return 0, err
 	}
@@ -126,10 +131,7 @@ func (p *Pipeline) cleanseTopics(ctx context.Context, plan *schema.Plan, stream 
 			return p.Kafka.Relax(ctx, topics)
 		}
 		// A tombstone must not follow a newer record of its row, so nothing else may write meanwhile.
-		if err := p.Feed.Stop(ctx, stream); err != nil {
-			return err
-		}
-		if err := p.Drain(ctx, plan); err != nil {
+		if err := p.quiesce(ctx, plan, stream); err != nil {
 			return err
 		}
 		if err := p.tombstone(ctx, topics, compacted, old); err != nil {

@@ -92,7 +92,7 @@ func (p *Pipeline) BeginSnapshot(ctx context.Context, scope Scope) (Snapshot, er
 		if err := p.Ledger.ClaimDue(ctx, drifted); err != nil {
 			return Snapshot{}, err
 		}
-		tables = slices.DeleteFunc(tables, func(name string) bool { return slices.Contains(drifted, name) })
+		tables = without(tables, drifted)
 	}
 	afresh, waiting, err := p.withoutHistory(ctx, plan, state, scope, tables, streaming)
 	if tables = without(tables, waiting); err != nil || streaming && len(tables) == 0 {

@@ -62,7 +62,7 @@ func (p *Pipeline) FinishSnapshot(ctx context.Context, s Snapshot) (result Sweep
 			continue
 		}
 		complete = append(complete, t.Name)
-		q := warehouse.Query{Table: &t, Fields: t.MarkerFields(), Current: true, Where: fmt.Sprintf("%s < %d", schema.FieldVersion, schema.EpochStart(s.Epoch))}
+		q := warehouse.Query{Table: &t, Fields: t.MarkerFields(), Current: true, Where: beforeEpoch(s.Epoch)}
 		// That a snapshot did not renew a row says nothing, if it did not read the table.
 		afresh := slices.Contains(s.Afresh, t.Name)
 		if afresh && !standing[t.Name].Erase {
@@ -134,10 +134,7 @@ func (p *Pipeline) forgetDeleted(ctx context.Context, plan *schema.Plan, stale w
 // record, so a marker must not follow a newer record of its row: the connector
 // is stopped, and the consumers have nothing left, while it runs.
 func (p *Pipeline) sweep(ctx context.Context, plan *schema.Plan, stream, epoch int, stale []warehouse.Query) (deleted int64, err error) {
-	if err := p.Feed.Stop(ctx, stream); err != nil {
-		return 0, err
-	}
-	if err := p.Drain(ctx, plan); err != nil {
+	if err := p.quiesce(ctx, plan, stream); err != nil {
 		return 0, err
 	}
 	codec, err := p.Codec(ctx, plan)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/lethe-cdc/lethe/internal/ledger"
 	"github.com/lethe-cdc/lethe/schema"
 )
 
@@ -29,21 +30,10 @@ func (p *Pipeline) RemoveTopics(ctx context.Context) error {
 		return err
 	}
 	name := p.Config.Name
-	topics := name.SideTopics()
-	for _, s := range stored {
-		if !s.Retired {
-			topics = slices.Concat(topics, s.Plan.RawTopics(), s.Plan.CleanTopics())
-		}
-	}
-	slices.Sort(topics)
-	topics = slices.Compact(topics)
 	if err := p.Kafka.DeleteGroups(ctx, name.AnonymizerGroup(), name.SinkGroup()); err != nil {
 		return err
 	}
-	if err := p.Kafka.DeleteTopics(ctx, topics...); err != nil {
-		return err
-	}
-	if err := p.retireSchemas(ctx, topics); err != nil {
+	if err := p.deleteTopics(ctx, liveTopics(stored, name.SideTopics()...)); err != nil {
 		return err
 	}
 	return p.Ledger.RetirePlans(ctx)
@@ -56,11 +46,35 @@ func (p *Pipeline) DropData(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var tables []schema.Table
+	return p.Warehouse.DropTables(ctx, liveTables(stored))
+}
+
+// liveTopics returns the topics that the stored plans may still have, and more, sorted and once each.
+func liveTopics(stored []ledger.StoredPlan, more ...string) []string {
+	topics := slices.Clone(more)
+	for _, s := range stored {
+		if !s.Retired {
+			topics = slices.Concat(topics, s.Plan.RawTopics(), s.Plan.CleanTopics())
+		}
+	}
+	slices.Sort(topics)
+	return slices.Compact(topics)
+}
+
+// liveTables returns the tables that the stored plans may still have in ClickHouse.
+func liveTables(stored []ledger.StoredPlan) (tables []schema.Table) {
 	for _, s := range stored {
 		if !s.Superseded {
 			tables = append(tables, s.Plan.Tables...)
 		}
 	}
-	return p.Warehouse.DropTables(ctx, tables)
+	return tables
+}
+
+// deleteTopics deletes topics, and then their schemas.
+func (p *Pipeline) deleteTopics(ctx context.Context, topics []string) error {
+	if err := p.Kafka.DeleteTopics(ctx, topics...); err != nil {
+		return err
+	}
+	return p.retireSchemas(ctx, topics)
 }
