@@ -57,9 +57,15 @@ func (s *Service) scheme(table string) denylist.Scheme {
 func (s *Service) mask(scheme denylist.Scheme, sourceKey string) string {
 	texts := rowkey.Split(sourceKey, len(scheme.Rules))
 	for i, rule := range scheme.Rules {
-		texts[i], _, _ = anonymizer.MaskText(rule, s.salts[scheme.Salt], texts[i]) // A key's rule always gives one.
+		texts[i] = s.maskText(rule, scheme.Salt, texts[i])
 	}
 	return rowkey.Join(texts)
+}
+
+// maskText returns one column of a key under a rule, and the salt that has a fingerprint.
+func (s *Service) maskText(rule schema.Rule, fingerprint, text string) string {
+	masked, _, _ := anonymizer.MaskText(rule, s.salts[fingerprint], text) // A key's rule always gives one.
+	return masked
 }
 
 func (s *Service) token(table string, person ledger.Person) denylist.Token {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/lethe-cdc/lethe/anonymizer"
 	"github.com/lethe-cdc/lethe/internal/denylist"
 	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/ledger"
@@ -24,10 +23,7 @@ func (s *Service) source(ctx context.Context) (*reach.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	opened.Mask = func(rule schema.Rule, text string) string {
-		masked, _, _ := anonymizer.MaskText(rule, s.salts[s.plan.Salt], text) // A key's rule always gives one.
-		return masked
-	}
+	opened.Mask = func(rule schema.Rule, text string) string { return s.maskText(rule, s.plan.Salt, text) }
 	opened.Forgotten = func(ctx context.Context, subject string, t *schema.Table, keys []string) ([]string, error) {
 		listed, err := s.listed(ctx, subject, t.Name, keys)
 		return slices.Collect(maps.Keys(listed)), err

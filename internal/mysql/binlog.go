@@ -110,7 +110,7 @@ func (b binlog) Detached(ctx context.Context, stream int) (silent bool, err erro
 	if place, err := b.Place(ctx, stream); err != nil || place.Idle || place.Binlog == nil {
 		return false, err
 	}
-	topic, began := "__debezium-heartbeat."+b.pipeline.TopicPrefix(), time.Now()
+	topic, began := b.pipeline.HeartbeatTopic(), time.Now()
 	before, err := b.kafka.EndOffsets(ctx, topic)
 	if err != nil {
 		return false, err

@@ -87,10 +87,13 @@ func (p Pipeline) CleanTopic(table string) string {
 // NotificationTopic is where Debezium announces its snapshots.
 func (p Pipeline) NotificationTopic() string { return p.TopicPrefix() + ".notifications" }
 
+// HeartbeatTopic is where Debezium writes its heartbeats.
+func (p Pipeline) HeartbeatTopic() string { return "__debezium-heartbeat." + p.TopicPrefix() }
+
 // SideTopics are the topics that Debezium writes besides the raw ones. They
 // hold no rows.
 func (p Pipeline) SideTopics() []string {
-	return []string{p.NotificationTopic(), p.TopicPrefix() + ".message", "__debezium-heartbeat." + p.TopicPrefix()}
+	return []string{p.NotificationTopic(), p.TopicPrefix() + ".message", p.HeartbeatTopic()}
 }
 
 // AnonymizerGroup is the consumer group of the raw topics.

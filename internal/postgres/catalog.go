@@ -100,13 +100,9 @@ func (s *Source) Catalog(ctx context.Context) (schema.Catalog, error) {
 // Signature returns a text that changes whenever the name or a column of the plan's tables
 // does. It is cheap enough to read for every batch.
 func (s *Source) Signature(ctx context.Context, plan *schema.Plan) (signature string, err error) {
-	ids := make([]int64, len(plan.Tables))
-	for i, t := range plan.Tables {
-		ids[i] = t.SourceID
-	}
 	err = s.pool.QueryRow(ctx, `
 		SELECT encode(sha256(convert_to(coalesce(string_agg(concat_ws(' ', attrelid::regclass, attrelid, attnum, atttypid, attname), ',' ORDER BY attrelid, attnum), ''), 'UTF8')), 'hex')
-		FROM pg_attribute WHERE attrelid = ANY($1::bigint[]::oid[]) AND attnum > 0`, ids).Scan(&signature)
+		FROM pg_attribute WHERE attrelid = ANY($1::bigint[]::oid[]) AND attnum > 0`, sourceIDs(plan.Tables)).Scan(&signature)
 	return signature, failed("read the catalog", err)
 }
 

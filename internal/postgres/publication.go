@@ -31,9 +31,9 @@ func (s *Source) Publish(ctx context.Context, plan *schema.Plan) (int, error) {
 	return len(statements), nil
 }
 
-func sourceIDs(plan *schema.Plan) []int64 {
-	ids := make([]int64, len(plan.Tables))
-	for i, t := range plan.Tables {
+func sourceIDs(tables []schema.Table) []int64 {
+	ids := make([]int64, len(tables))
+	for i, t := range tables {
 		ids[i] = t.SourceID
 	}
 	return ids
@@ -59,12 +59,12 @@ func (s *Source) WholeRowStatements(ctx context.Context, tables []schema.Table) 
 		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 		WHERE relreplident <> 'f' AND c.oid IN (
 			SELECT unnest($1::bigint[]::oid[]) UNION SELECT (pg_partition_tree(t)).relid FROM unnest($1::bigint[]::oid[]) t)
-		ORDER BY 1`, sourceIDs(&schema.Plan{Tables: tables}))
+		ORDER BY 1`, sourceIDs(tables))
 }
 
 // PublishStatements returns what Publish would run.
 func (s *Source) PublishStatements(ctx context.Context, plan *schema.Plan) ([]string, error) {
-	tables, ids := quoteTables(plan), sourceIDs(plan)
+	tables, ids := quoteTables(plan), sourceIDs(plan.Tables)
 	statements, err := s.WholeRowStatements(ctx, plan.Tables)
 	if err != nil {
 		return nil, err
@@ -151,5 +151,5 @@ func (s *Source) Unstreamed(ctx context.Context, config connectors.Config, plan 
 		SELECT name FROM unnest($2::text[], $3::bigint[]::oid[]) t(name, id) JOIN pg_class c ON c.oid = id JOIN pg_namespace n ON n.oid = relnamespace
 		WHERE NOT EXISTS (SELECT FROM pg_publication_tables JOIN pg_publication USING (pubname)
 			WHERE pubname = $1 AND schemaname = nspname AND tablename = relname AND pubinsert AND pubupdate AND pubdelete)`,
-		cmp.Or(config["publication.name"], "dbz_publication"), plan.Names(), sourceIDs(plan))
+		cmp.Or(config["publication.name"], "dbz_publication"), plan.Names(), sourceIDs(plan.Tables))
 }
