@@ -2,7 +2,6 @@ package forget
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/lethe-cdc/lethe/internal/denylist"
@@ -184,12 +183,4 @@ func (s *Service) matchRequests(ctx context.Context, requests []ledger.Request) 
 		}
 	}
 	return matches, failures, ctx.Err()
-}
-
-// doubt says why a match needs confirming.
-func (m match) doubt() string {
-	if len(m.People) > 1 {
-		return fmt.Sprintf("matches %d people", len(m.People))
-	}
-	return "matches only through a mask that other people may share"
 }

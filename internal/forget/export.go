@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/lethe-cdc/lethe/internal/denylist"
-	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/keys"
 	"github.com/lethe-cdc/lethe/internal/ledger"
 	"github.com/lethe-cdc/lethe/internal/reach"
@@ -36,25 +35,6 @@ type ExportedTable struct {
 	Rows []json.RawMessage `json:"rows"`
 	// Earlier are the older versions and delete markers that merges have yet to remove.
 	Earlier []json.RawMessage `json:"earlier"`
-}
-
-// ErrNobody and errSeveral say that an identifier does not name exactly one person.
-var (
-	ErrNobody  = fault.New("check it, and the column that it is from", "the identifier matches nobody")
-	errSeveral = fault.New("name the person by their key", "the identifier does not single out one person")
-)
-
-func (s *Service) matchOne(ctx context.Context, id ledger.Identifier) (match, error) {
-	matches, err := s.matchAll(ctx, []ledger.Identifier{id})
-	switch {
-	case err != nil:
-		return match{}, err
-	case len(matches[0].People) == 0:
-		return match{}, ErrNobody
-	case matches[0].needsConfirming():
-		return match{}, errSeveral
-	}
-	return matches[0], nil
 }
 
 // Export returns what Lethe holds on the person whom a checked identifier names.

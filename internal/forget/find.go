@@ -2,15 +2,12 @@ package forget
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/lethe-cdc/lethe/internal/denylist"
 	"github.com/lethe-cdc/lethe/internal/ledger"
 	"github.com/lethe-cdc/lethe/internal/reach"
-	"github.com/lethe-cdc/lethe/internal/receipt"
 	"github.com/lethe-cdc/lethe/internal/rowkey"
 	"github.com/lethe-cdc/lethe/schema"
 )
@@ -124,59 +121,4 @@ func (s *Service) entries(subject string, learned reach.Owners, claimed bool) (e
 		}
 	}
 	return entries
-}
-
-// A census holds what has been found of each person.
-type census map[denylist.Token]ledger.Found
-
-// outcomes is the part of a [ledger.Found] that counts rows by their outcome's JSON, not by table.
-const outcomes = "outcomes"
-
-func (c census) add(person denylist.Token, store, name string, count int64) {
-	if c[person] == nil {
-		c[person] = ledger.Found{}
-	}
-	c[person].Add(ledger.Found{store: {name: count}})
-}
-
-// of returns the sum for some people.
-func (c census) of(people []denylist.Token) ledger.Found {
-	total := ledger.Found{}
-	for _, person := range people {
-		total.Add(c[person])
-	}
-	return total
-}
-
-// addCopies counts the versions in ClickHouse that must go, and what becomes of its present rows.
-func (c census) addCopies(held *reach.Holdings) {
-	for _, t := range held.Tables {
-		for _, f := range t.Findings {
-			f.Doomed(func(_ reach.Row, people []denylist.Token) {
-				for _, person := range people {
-					c.add(person, receipt.ClickHouse, t.Table.Name, 1)
-				}
-			})
-		}
-	}
-	for person, counts := range held.Count() {
-		for outcome, rows := range counts {
-			name, _ := json.Marshal(outcome) // It is three texts.
-			c.add(person, outcomes, string(name), rows)
-		}
-	}
-}
-
-// addSource counts the source's rows that are the people's, and those that mention them.
-func (c census) addSource(held *reach.Holdings) {
-	for person, counts := range held.Count() {
-		for outcome, rows := range counts {
-			switch {
-			case strings.HasPrefix(outcome.Link, string(schema.Mentions)+" "):
-				c.add(person, receipt.SourceMentions, outcome.Table, rows)
-			case outcome.Action != reach.Shared:
-				c.add(person, receipt.Source, outcome.Table, rows)
-			}
-		}
-	}
 }

@@ -85,6 +85,17 @@ func (s *Service) linked() (tables []*schema.Table) {
 	return tables
 }
 
+func topicsOf(tables []*schema.Table, topic func(*schema.Table) string) []string {
+	topics := make([]string, len(tables))
+	for i, t := range tables {
+		topics[i] = topic(t)
+	}
+	return topics
+}
+
+func rawTopic(t *schema.Table) string   { return t.RawTopic }
+func cleanTopic(t *schema.Table) string { return t.CleanTopic }
+
 func peopleByTable(requests []ledger.Request) map[string][]ledger.Person {
 	people := map[string][]ledger.Person{}
 	for _, r := range requests {

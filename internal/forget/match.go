@@ -2,6 +2,7 @@ package forget
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/lethe-cdc/lethe/anonymizer"
 	"github.com/lethe-cdc/lethe/internal/denylist"
+	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/ledger"
 	"github.com/lethe-cdc/lethe/internal/reach"
 	"github.com/lethe-cdc/lethe/internal/receipt"
@@ -30,6 +32,14 @@ type match struct {
 
 // needsConfirming reports whether erasing the match might hit someone who was not meant.
 func (m match) needsConfirming() bool { return len(m.People) > 1 || m.Uncertain }
+
+// doubt says why a match needs confirming.
+func (m match) doubt() string {
+	if len(m.People) > 1 {
+		return fmt.Sprintf("matches %d people", len(m.People))
+	}
+	return "matches only through a mask that other people may share"
+}
 
 // matchAll finds whom each checked identifier names, in the source and in every
 // version in ClickHouse. Many cost about as much as one. It changes nothing.
@@ -54,6 +64,25 @@ func (s *Service) matchAll(ctx context.Context, ids []ledger.Identifier) ([]matc
 		}
 	}
 	return matches, nil
+}
+
+// ErrNobody and errSeveral say that an identifier does not name exactly one person.
+var (
+	ErrNobody  = fault.New("check it, and the column that it is from", "the identifier matches nobody")
+	errSeveral = fault.New("name the person by their key", "the identifier does not single out one person")
+)
+
+func (s *Service) matchOne(ctx context.Context, id ledger.Identifier) (match, error) {
+	matches, err := s.matchAll(ctx, []ledger.Identifier{id})
+	switch {
+	case err != nil:
+		return match{}, err
+	case len(matches[0].People) == 0:
+		return match{}, ErrNobody
+	case matches[0].needsConfirming():
+		return match{}, errSeveral
+	}
+	return matches[0], nil
 }
 
 // settleTimeout is how long someone at a terminal waits to learn that an identifier matches nobody.
