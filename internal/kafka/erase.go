@@ -202,19 +202,3 @@ func (c *Cluster) trim(ctx context.Context, starts Offsets, trimmer Trimmer) err
 	}
 	return wrap("trim topics", err)
 }
-
-// Readers returns the consumer groups that have offsets in any of the topics.
-func (c *Cluster) Readers(ctx context.Context, topics []string) ([]string, error) {
-	groups, err := c.admin.ListGroups(ctx)
-	if err != nil {
-		return nil, wrap("list consumer groups", err)
-	}
-	var readers []string
-	for name, fetched := range c.admin.FetchManyOffsets(ctx, groups.Groups()...) {
-		if slices.ContainsFunc(topics, func(topic string) bool { return len(fetched.Fetched[topic]) > 0 }) {
-			readers = append(readers, name)
-		}
-	}
-	slices.Sort(readers)
-	return readers, nil
-}

@@ -5,17 +5,14 @@ package kafka
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/lethe-cdc/lethe/internal/fault"
-	"github.com/lethe-cdc/lethe/internal/progress"
 )
 
 // MaxRecordBytes is the largest record on any of Lethe's topics. An update
@@ -83,68 +80,4 @@ func wrap(operation string, err error) error {
 		return nil
 	}
 	return fmt.Errorf("%s: %w", operation, err)
-}
-
-// DeleteGroups deletes those of the consumer groups that exist. It waits for
-// the members that died without leaving to time out.
-func (c *Cluster) DeleteGroups(ctx context.Context, groups ...string) error {
-	return progress.Until(ctx, func() (bool, error) {
-		responses, err := c.admin.DeleteGroups(ctx, groups...)
-		if err != nil {
-			return false, wrap("delete consumer groups", err)
-		}
-		for _, r := range responses.Sorted() {
-			if errors.Is(r.Err, kerr.NonEmptyGroup) {
-				progress.Note(ctx, "waiting for the members of %s to leave", r.Group)
-				return false, nil
-			}
-			if r.Err != nil && !errors.Is(r.Err, kerr.GroupIDNotFound) {
-				return false, wrap("delete consumer group "+r.Group, r.Err)
-			}
-		}
-		return true, nil
-	})
-}
-
-// AwaitEmpty returns once a consumer group has no member.
-func (c *Cluster) AwaitEmpty(ctx context.Context, group string) error {
-	return progress.Until(ctx, func() (bool, error) {
-		described, err := c.admin.DescribeGroups(ctx, group)
-		if err == nil && !errors.Is(described[group].Err, kerr.GroupIDNotFound) {
-			err = described[group].Err
-		}
-		progress.Note(ctx, "waiting for the members of %s to leave", group)
-		return len(described[group].Members) == 0, wrap("describe consumer group "+group, err)
-	})
-}
-
-// Commit sets the offsets of a consumer group that has no member.
-func (c *Cluster) Commit(ctx context.Context, group string, offsets Offsets) error {
-	if len(offsets) == 0 {
-		return nil
-	}
-	return wrap("set the offsets of "+group, c.admin.CommitAllOffsets(ctx, group, offsets.forAdmin()))
-}
-
-// Produce writes records, each to the partition that it names, and sets their offsets.
-func (c *Cluster) Produce(ctx context.Context, records ...*kgo.Record) error {
-	return wrap("write to Kafka", c.client.ProduceSync(ctx, records...).FirstErr())
-}
-
-// Partitioner places keys as Kafka's Java producer does. It serves one goroutine.
-type Partitioner struct {
-	hasher     kgo.TopicPartitioner
-	partitions int
-	probe      kgo.Record
-}
-
-// NewPartitioner returns the partitioner of a topic with so many partitions.
-func NewPartitioner(partitions int) *Partitioner {
-	return &Partitioner{hasher: kgo.StickyKeyPartitioner(nil).ForTopic(""), partitions: partitions}
-}
-
-// Partition returns the partition of key, which may be empty but not nil.
-func (p *Partitioner) Partition(key []byte) int32 {
-	p.probe.Key = key
-	return int32(p.hasher.Partition(&p.probe, p.partitions))
 }

@@ -53,3 +53,26 @@ func (w *Writer) Flush(ctx context.Context) error {
 	}
 	return err
 }
+
+// Produce writes records, each to the partition that it names, and sets their offsets.
+func (c *Cluster) Produce(ctx context.Context, records ...*kgo.Record) error {
+	return wrap("write to Kafka", c.client.ProduceSync(ctx, records...).FirstErr())
+}
+
+// Partitioner places keys as Kafka's Java producer does. It serves one goroutine.
+type Partitioner struct {
+	hasher     kgo.TopicPartitioner
+	partitions int
+	probe      kgo.Record
+}
+
+// NewPartitioner returns the partitioner of a topic with so many partitions.
+func NewPartitioner(partitions int) *Partitioner {
+	return &Partitioner{hasher: kgo.StickyKeyPartitioner(nil).ForTopic(""), partitions: partitions}
+}
+
+// Partition returns the partition of key, which may be empty but not nil.
+func (p *Partitioner) Partition(key []byte) int32 {
+	p.probe.Key = key
+	return int32(p.hasher.Partition(&p.probe, p.partitions))
+}

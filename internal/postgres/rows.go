@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -135,10 +134,4 @@ func (r *rowReader) scan(found pgx.CollectableRow) (row source.Row, err error) {
 	}
 	row.Event = slices.Replace(row.Event, len(row.Event)-1, len(row.Event), '}', '}')
 	return row, err
-}
-
-// Now returns the time on the source's clock, by which it stamps its commits.
-func (s *Source) Now(ctx context.Context) (now time.Time, err error) {
-	err = s.pool.QueryRow(ctx, `SELECT clock_timestamp()`).Scan(&now)
-	return now, failed("read the clock", err)
 }

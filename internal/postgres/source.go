@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -74,6 +75,12 @@ func loginOf(c *pgx.ConnConfig, query url.Values) connectors.Login {
 
 // Close ends the connections.
 func (s *Source) Close() { s.pool.Close() }
+
+// Now returns the time on the source's clock, by which it stamps its commits.
+func (s *Source) Now(ctx context.Context) (now time.Time, err error) {
+	err = s.pool.QueryRow(ctx, `SELECT clock_timestamp()`).Scan(&now)
+	return now, failed("read the clock", err)
+}
 
 func query[T any](ctx context.Context, s *Source, operation string, scan pgx.RowToFunc[T], sql string, args ...any) ([]T, error) {
 	rows, _ := s.pool.Query(ctx, sql, args...) // CollectRows reports the error.
