@@ -4,7 +4,7 @@
 // An erasure takes all the waiting requests through these steps together:
 //
 //  1. Accept matches each identifier, and puts the people on the denylist.
-//  2. DeleteInSource does that for the requests that ask for it.
+//  2. DeleteInSource deletes their rows there, for the requests that ask for it.
 //  3. A barrier lets every earlier change reach ClickHouse.
 //  4. EraseClickHouse, 5. ScrubCleanTopics and 6. PurgeRawTopics remove the bytes.
 //     The first also rewrites the rows that stay.

@@ -1,5 +1,6 @@
 // Package kafka is Lethe's access to a Kafka cluster: topics, offsets, scans,
-// and the client options that every consumer and producer shares.
+// the loop and the transactions that consumers share, and the removal of records
+// from the brokers' files.
 package kafka
 
 import (
@@ -54,8 +55,9 @@ func Open(brokers []string, login Login, replicas int) (*Cluster, error) {
 		// know that it has reached the end.
 		kgo.KeepControlRecords(),
 	)
-	// This client writes only markers, which may be repeated. It forgets a topic after an error, and
-	// if it numbered its writes, the broker would take its next ones for repeats and drop them.
+	// What this client writes may be repeated: markers, tombstones, the relay's snapshots and MySQL's
+	// schema history. It forgets a topic after an error, and if it numbered its writes, the broker
+	// would take its next ones for repeats and drop them.
 	client, err := kgo.NewClient(slices.Concat(options, []kgo.Opt{kgo.RecordDeliveryTimeout(time.Minute), kgo.DisableIdempotentWrite()})...)
 	if err != nil {
 		return nil, fault.New("write it as host:port,host:port", "LETHE_KAFKA_BROKERS: %v", err)

@@ -101,7 +101,7 @@ func (l *Ledger) SyncList(ctx context.Context, list *denylist.List, state State)
 	return failed("read the denylist", err)
 }
 
-// Schemes returns the schemes of the forgotten people of a subject table.
+// Schemes returns the schemes under which a table's rows are on the denylist.
 func (l *Ledger) Schemes(ctx context.Context, table string) ([]denylist.Scheme, error) {
 	return query(ctx, l, "read the denylist", pgx.RowTo[denylist.Scheme],
 		`SELECT scheme::jsonb FROM denylist WHERE pipeline = $1 AND table_name = $2 GROUP BY scheme`, table)

@@ -1,5 +1,5 @@
-// Package pipeline holds the steps that set a pipeline up, snapshot it and take
-// it down, as ordinary Go. Workflows decide their order.
+// Package pipeline opens a pipeline's servers, and holds the steps that set it up,
+// change it, snapshot it and take it down, as ordinary Go. Workflows decide their order.
 //
 // Every step can be run twice, or killed and run again: it looks at what
 // exists, and does only what is missing.

@@ -1,5 +1,5 @@
 // Package postgres is a Postgres database as a pipeline's source: its catalog,
-// its publication and its replication slots.
+// its rows, its publication and its replication slots.
 //
 // It runs beside production. No statement here waits long for a lock, and none
 // changes a row unless its name says so.
