@@ -44,7 +44,7 @@ func (t *Table) CreateTable(database string) string {
 	}
 	layout, settings := "ORDER BY ("+QuoteList(t.SortKey())+")", promptCleanup
 	if t.Partitioning.Column != "" {
-		layout = "PARTITION BY " + t.Partitioning.SQL() + "\n" + layout
+		layout = "PARTITION BY " + t.Partitioning.sql() + "\n" + layout
 	}
 	if slices.ContainsFunc(t.Pick(t.SortKey()), func(c Column) bool { return c.Stored.Nullable }) {
 		settings += ", allow_nullable_key = 1"

@@ -13,8 +13,8 @@ type Partitioning struct {
 // PartitionFunctions are the functions that a Partitioning may apply to a date or a timestamp.
 var PartitionFunctions = []string{"toYYYYMM", "toYYYYMMDD", "toYear", "toDate", "toMonday", "toStartOfMonth", "toStartOfQuarter", "toStartOfYear"}
 
-// SQL returns the expression.
-func (p Partitioning) SQL() string {
+// sql returns the expression.
+func (p Partitioning) sql() string {
 	if p.Function == "" {
 		return Quote(p.Column)
 	}

@@ -64,8 +64,8 @@ func (l Link) Reads() []string {
 	return columns
 }
 
-// Equal reports whether two links of one table are the same.
-func (l Link) Equal(other Link) bool {
+// equal reports whether two links of one table are the same.
+func (l Link) equal(other Link) bool {
 	return l.Kind == other.Kind && l.Table == other.Table && slices.Equal(l.Columns, other.Columns) && slices.Equal(l.When, other.When)
 }
 

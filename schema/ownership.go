@@ -116,13 +116,13 @@ func (p *Plan) Severed(o Ownership) []Link {
 	t := o.Table
 	severed := slices.Concat(o.Chained, t.LinksOf(Owns))
 	lost := func(l Link) bool {
-		return slices.ContainsFunc(severed, l.Equal) || slices.ContainsFunc(l.Columns, func(c string) bool { return slices.Contains(t.Masked(), c) })
+		return slices.ContainsFunc(severed, l.equal) || slices.ContainsFunc(l.Columns, func(c string) bool { return slices.Contains(t.Masked(), c) })
 	}
 	others := p.Ownerships(t.Name)
 	for range others {
 		for _, other := range others {
 			for _, link := range other.Chained {
-				if slices.ContainsFunc(other.Links(), lost) && !slices.ContainsFunc(severed, link.Equal) {
+				if slices.ContainsFunc(other.Links(), lost) && !slices.ContainsFunc(severed, link.equal) {
 					severed = append(severed, link)
 				}
 			}

@@ -5,8 +5,8 @@ import (
 	"math/bits"
 )
 
-// MaxDepth is how deeply a JSON value may nest. It is encoding/json's limit too.
-const MaxDepth = 10_000
+// maxDepth is how deeply a JSON value may nest. It is encoding/json's limit too.
+const maxDepth = 10_000
 
 // Scanner reads the members of JSON objects in place, and checks all of the syntax, but not
 // that the text is UTF-8. It has this one job so as to be twice as fast as a general decoder.
@@ -224,7 +224,7 @@ func skipValue(text []byte, at, depth int) int {
 
 func skipNested(text []byte, at, depth int) int {
 	object, closing := text[at] == '{', text[at]+2
-	if at = skipSpace(text, at+1); depth > MaxDepth {
+	if at = skipSpace(text, at+1); depth > maxDepth {
 		return invalid
 	} else if at < len(text) && text[at] == closing {
 		return at + 1

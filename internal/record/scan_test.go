@@ -95,7 +95,7 @@ func TestScannerOnSeededMutations(t *testing.T) {
 }
 
 func TestNestingHasALimit(t *testing.T) {
-	for depth, want := range map[int]bool{MaxDepth: true, MaxDepth + 1: false, 10_000_000: false} {
+	for depth, want := range map[int]bool{maxDepth: true, maxDepth + 1: false, 10_000_000: false} {
 		var s Scanner
 		s.Reset([]byte(strings.Repeat("[", depth) + strings.Repeat("]", depth)))
 		s.Value()
