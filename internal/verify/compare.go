@@ -1,0 +1,101 @@
+package verify
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lethe-cdc/lethe/internal/ledger"
+	"github.com/lethe-cdc/lethe/internal/record"
+	"github.com/lethe-cdc/lethe/internal/source"
+	"github.com/lethe-cdc/lethe/internal/warehouse"
+	"github.com/lethe-cdc/lethe/schema"
+)
+
+type comparison struct {
+	// differences holds nil for each row that is right, or a forgotten person's.
+	differences         []*ledger.Difference
+	keys                *warehouse.Block
+	forgotten, unloaded int64
+}
+
+func (v *verifier) compare(ctx context.Context, rows []source.Row) (c comparison, err error) {
+	events := make([][]byte, len(rows))
+	for i, row := range rows {
+		events[i] = row.Event
+	}
+	masked, err := v.masker.Mask(ctx, events)
+	if err != nil {
+		return c, err
+	}
+	c.differences, c.keys = make([]*ledger.Difference, len(rows)), warehouse.NewBlock(v.table.Pick(v.table.RecordKey()))
+	index := make(map[string]int, len(rows))
+	for i, row := range masked {
+		readable := row.Key != nil && c.keys.Append(row.Key, nil) == nil
+		switch {
+		case row.Forgotten:
+			c.forgotten++
+		case row.Record == nil || !readable:
+			c.differences[i] = &ledger.Difference{Key: row.Key, Kind: "unreadable"}
+		default:
+			c.differences[i], index[string(row.Key)] = &ledger.Difference{Key: row.Key, Kind: "missing"}, i
+		}
+	}
+	placer := record.NewPlacer(v.table)
+	err = v.Warehouse.Select(ctx, warehouse.Query{
+		Table: v.table, Fields: schema.ColumnNames(v.table.Kept()), Current: true,
+		Where: fmt.Sprintf("%s AND %s >= %d", v.among(), schema.FieldVersion, v.since), Sets: map[string]*warehouse.Block{"_lethe_keys": c.keys},
+	}, func(stored []byte) error {
+		key, _, err := placer.Place(stored)
+		i, wanted := index[string(key)]
+		if err != nil || !wanted {
+			return err
+		}
+		columns, err := v.differing(masked[i].Record, stored)
+		if c.differences[i] = nil; len(columns) > 0 {
+			c.differences[i] = &ledger.Difference{Key: key, Kind: "different", Columns: columns}
+		}
+		return err
+	})
+	for i, d := range c.differences {
+		// A row that has never changed need not be there, and nothing tells it from one that was lost.
+		if v.since > 0 && d != nil && d.Kind != "different" {
+			c.differences[i] = nil
+			c.unloaded++
+		}
+	}
+	return c, err
+}
+
+// among is SQL for whether a row has one of a chunk's record keys. It leaves out
+// the columns that may be NULL, which equals nothing.
+func (v *verifier) among() string {
+	var names, places []string
+	for i, c := range v.table.Pick(v.table.RecordKey()) {
+		if !c.Stored.Nullable {
+			names, places = append(names, c.Name), append(places, fmt.Sprint("c", i))
+		}
+	}
+	return "(" + schema.QuoteList(names) + ") IN (SELECT " + strings.Join(places, ", ") + " FROM _lethe_keys)"
+}
+
+// differing names the columns in which two records differ.
+func (v *verifier) differing(expected, stored []byte) (columns []string, err error) {
+	want, err := v.expected.Read(expected)
+	if err != nil {
+		return nil, err
+	}
+	got, err := v.stored.Read(stored)
+	if err != nil || slices.EqualFunc(want, got, bytes.Equal) {
+		return nil, err
+	}
+	for i, c := range v.table.Kept() {
+		// ClickHouse stores a NULL array as an empty one.
+		if nullArray := c.Stored.Array && record.Null(want[i]) && string(got[i]) == "[]"; !nullArray && !bytes.Equal(want[i], got[i]) {
+			columns = append(columns, c.Name)
+		}
+	}
+	return columns, nil
+}

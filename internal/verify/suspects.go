@@ -1,0 +1,78 @@
+package verify
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/lethe-cdc/lethe/internal/source"
+)
+
+// suspect is a row that differed, without its Event. strikes counts the barriers in a row that it has outlasted unchanged.
+type suspect struct {
+	source.Row
+	strikes int
+}
+
+func suspectOf(row source.Row, strikes int) suspect {
+	row.Event = nil
+	return suspect{row, strikes}
+}
+
+// settle decides the suspects.
+func (v *verifier) settle(ctx context.Context) error {
+	for range rechecks {
+		if len(v.suspects) == 0 {
+			return nil
+		}
+		if err := v.Barrier(ctx); err != nil {
+			return err
+		}
+		waiting := v.suspects
+		v.suspects = nil
+		for chunk := range slices.Chunk(waiting, v.chunk) {
+			if err := v.recheck(ctx, chunk); err != nil {
+				return err
+			}
+		}
+	}
+	v.result.Unsettled, v.suspects = v.result.Unsettled+int64(len(v.suspects)), nil
+	return nil
+}
+
+func identity(row source.Row) string { return strings.Join(row.Key, "\x00") + "\x00" + row.Version }
+
+// recheck compares suspects again. One is guilty only if the source has had the
+// same version of it from before the barrier until after ClickHouse was read. If its
+// version can recur, it may have changed and changed back, so that must hold every time.
+func (v *verifier) recheck(ctx context.Context, suspects []suspect) error {
+	keys, sightings, strikes := make([][]string, len(suspects)), map[string]int{}, map[string]int{}
+	for i, s := range suspects {
+		keys[i], strikes[identity(s.Row)] = s.Key, s.strikes
+		sightings[identity(s.Row)]++
+	}
+	rows, err := v.source.Get(ctx, keys)
+	if err != nil {
+		return err
+	}
+	c, err := v.compare(ctx, rows)
+	if err != nil {
+		return err
+	}
+	afterwards, err := v.source.Get(ctx, keys)
+	for _, row := range afterwards {
+		sightings[identity(row)]++
+	}
+	for i, row := range rows {
+		switch id := identity(row); {
+		case c.differences[i] == nil:
+		case sightings[id] != 2:
+			v.suspects = append(v.suspects, suspectOf(row, 0))
+		case row.Recurs && strikes[id]+1 < rechecks:
+			v.suspects = append(v.suspects, suspectOf(row, strikes[id]+1))
+		default:
+			v.report(*c.differences[i])
+		}
+	}
+	return err
+}
