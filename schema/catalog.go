@@ -56,6 +56,12 @@ type SourceColumn struct {
 	Generated bool
 }
 
+// TableName is a table's name in the source.
+type TableName struct {
+	Schema string `json:"schema"`
+	Table  string `json:"table"`
+}
+
 // String returns the name as a policy writes it.
 func (n TableName) String() string {
 	if n.Schema == DefaultSchema || n.Schema == "" {
@@ -83,11 +89,6 @@ func (t *SourceTable) Column(name string) *SourceColumn {
 		return &t.Columns[i]
 	}
 	return nil
-}
-
-// HasOwnKey reports whether the policy keys the table by columns other than its primary key, all of which exist.
-func (t *Table) HasOwnKey() bool {
-	return len(t.Key) > 0 && !slices.Equal(t.Key, t.SourceKey) && !slices.ContainsFunc(t.Key, func(name string) bool { return t.Column(name) == nil })
 }
 
 // BinlogPosition makes one number of a place in MySQL's binary log: that of the file, above 32 bits of offset.

@@ -137,19 +137,3 @@ func (t *Table) Blankable() (names []string) {
 	}
 	return names
 }
-
-// Family says which types a link can join this one with, or is empty if its values cannot name a row.
-func (t Type) Family() string {
-	switch {
-	case t.Array:
-	case t.Kind.Integer():
-		return "a whole number"
-	case t.Kind == Text:
-		return "text"
-	case t.Kind == UUID:
-		return "a UUID"
-	case t.Kind == Date:
-		return "a date"
-	}
-	return ""
-}

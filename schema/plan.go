@@ -76,12 +76,6 @@ type Table struct {
 	ForgetWhen     string `json:"forget_when,omitempty"`
 }
 
-// TableName is a table's name in the source.
-type TableName struct {
-	Schema string `json:"schema"`
-	Table  string `json:"table"`
-}
-
 // Column is one source column and what becomes of it.
 type Column struct {
 	Name string `json:"name"`
@@ -131,6 +125,11 @@ func (t *Table) Column(name string) *Column {
 		return &t.Columns[i]
 	}
 	return nil
+}
+
+// HasOwnKey reports whether the policy keys the table by columns other than its primary key, all of which exist.
+func (t *Table) HasOwnKey() bool {
+	return len(t.Key) > 0 && !slices.Equal(t.Key, t.SourceKey) && !slices.ContainsFunc(t.Key, func(name string) bool { return t.Column(name) == nil })
 }
 
 // Kept returns the columns that are not dropped, each under its [StoredName].

@@ -113,3 +113,19 @@ func (t Type) ClickHouse() string {
 func (k Kind) Integer() bool {
 	return k == Int16 || k == Int32 || k == Int64 || k == UInt8 || k == UInt64
 }
+
+// Family says which types a link can join this one with, or is empty if its values cannot name a row.
+func (t Type) Family() string {
+	switch {
+	case t.Array:
+	case t.Kind.Integer():
+		return "a whole number"
+	case t.Kind == Text:
+		return "text"
+	case t.Kind == UUID:
+		return "a UUID"
+	case t.Kind == Date:
+		return "a date"
+	}
+	return ""
+}

@@ -2,7 +2,6 @@ package workflows
 
 import (
 	"github.com/dustin/go-humanize/english"
-	"go.temporal.io/sdk/workflow"
 
 	"github.com/lethe-cdc/lethe/activities"
 	"github.com/lethe-cdc/lethe/internal/forget"
@@ -46,15 +45,4 @@ func (o *operation) erase(purge bool) (int, error) {
 		return english.Plural(issued.Count, "receipt", ""), err
 	})
 	return issued.Count, err
-}
-
-// impatiently runs work with few retries, for a workflow that would rather give
-// up its turn than keep others from mending what it waits for.
-func (o *operation) impatiently(work func() error) error {
-	patient := o.ctx
-	defer func() { o.ctx = patient }()
-	policy := *workflow.GetActivityOptions(patient).RetryPolicy
-	policy.MaximumAttempts = 3
-	o.ctx = workflow.WithRetryPolicy(patient, policy)
-	return work()
 }

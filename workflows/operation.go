@@ -88,6 +88,17 @@ func (o *operation) inTurn(work func() error) error {
 	return o.finally(err, act.EndTurn)
 }
 
+// impatiently runs work with few retries, for a workflow that would rather give
+// up its turn than keep others from mending what it waits for.
+func (o *operation) impatiently(work func() error) error {
+	patient := o.ctx
+	defer func() { o.ctx = patient }()
+	policy := *workflow.GetActivityOptions(patient).RetryPolicy
+	policy.MaximumAttempts = 3
+	o.ctx = workflow.WithRetryPolicy(patient, policy)
+	return work()
+}
+
 // finally runs a clean-up even after a cancellation, and returns the first error.
 func (o *operation) finally(err error, cleanUp any) error {
 	ctx, cancel := workflow.NewDisconnectedContext(o.ctx)

@@ -2,7 +2,8 @@
 // theirs, which only mention them, and what the policy does to each.
 //
 // judge.go decides for one version of a row, and walk.go follows the links through a
-// [Store]. The rest is the source as a store: source.go reads it, usage.go finds what
+// [Store]. count.go sums up what it finds, and climb.go goes the other way, from rows to
+// their people. The rest is the source as a store: source.go reads it, usage.go finds what
 // still uses an owned row, and delete.go carries an erasure out there.
 //
 // Keys are always masked here, and joined as by rowkey, since that is all that a

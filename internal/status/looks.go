@@ -91,6 +91,22 @@ func (r *reader) connector(ctx context.Context, found *Findings) error {
 	return nil
 }
 
+// sink looks at the part of the sink that runs on another server, whose being down another look reports.
+func (r *reader) sink(ctx context.Context, found *Findings) error {
+	if failure := r.Sinks().For(r.plan).Failure(ctx); fault.Permanent(failure) {
+		found.include(SinkFailed, failure, "")
+	}
+	return nil
+}
+
+func (r *reader) registry(ctx context.Context, found *Findings) error {
+	known, err := r.RegistryKnows(ctx, r.plan)
+	if err == nil && !known && !r.loading() {
+		found.add(BackfillNeeded, provision, "the schema registry has lost the schemas of the clean topics")
+	}
+	return err
+}
+
 func (r *reader) clickHouse(ctx context.Context, found *Findings) error {
 	layouts, err := r.Warehouse.Layouts(ctx)
 	for i, t := range r.plan.Tables {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/kafka"
 )
 
@@ -51,22 +50,6 @@ func (r *reader) topics(ctx context.Context, found *Findings) error {
 		return err
 	}
 	return r.lag(ctx, inserted, r.plan.CleanTopics(), codec.JSON, func(t *Table) *int64 { return &t.CleanLag })
-}
-
-// sink looks at the part of the sink that runs on another server, whose being down another look reports.
-func (r *reader) sink(ctx context.Context, found *Findings) error {
-	if failure := r.Sinks().For(r.plan).Failure(ctx); fault.Permanent(failure) {
-		found.include(SinkFailed, failure, "")
-	}
-	return nil
-}
-
-func (r *reader) registry(ctx context.Context, found *Findings) error {
-	known, err := r.RegistryKnows(ctx, r.plan)
-	if err == nil && !known && !r.loading() {
-		found.add(BackfillNeeded, provision, "the schema registry has lost the schemas of the clean topics")
-	}
-	return err
 }
 
 // valueReader returns the JSON in a record.

@@ -13,9 +13,6 @@ import (
 // previous names the copy that readers see while a table is rebuilt.
 func previous(t *schema.Table) string { return ownPrefix + "previous_" + t.Target }
 
-// ownPrefix starts the names of Lethe's working tables.
-const ownPrefix = "_lethe_"
-
 // NeedsRebuild reports whether ClickHouse cannot alter the layout into t's in place.
 func (l *Layout) NeedsRebuild(t *schema.Table) bool {
 	return !slices.Equal(slices.Sorted(slices.Values(l.Key)), slices.Sorted(slices.Values(t.SortKey()))) ||

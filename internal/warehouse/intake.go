@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/internal/names"
 	"github.com/lethe-cdc/lethe/schema"
 )
@@ -164,22 +163,4 @@ func (w *Warehouse) KafkaFailure(ctx context.Context) (string, error) {
 	default:
 		return name[len(name)-1][1], nil
 	}
-}
-
-// CheckKafkaEngine tests that the server has the Kafka engine, and that Lethe's user may use and watch it.
-func (w *Warehouse) CheckKafkaEngine(ctx context.Context) error {
-	var engines uint64
-	if err := w.conn.QueryRow(ctx, `SELECT count() FROM system.table_engines WHERE name = 'Kafka'`).Scan(&engines); err != nil {
-		return failed("list the engines", err)
-	}
-	if engines == 0 {
-		return fault.New("use a build that has it, or another LETHE_SINK", "this ClickHouse has no Kafka engine")
-	}
-	return w.checkGrants(ctx, []string{"KAFKA ON *.*", "SELECT ON system.kafka_consumers"})
-}
-
-// HasRegistry reports whether ClickHouse's own settings name a schema registry.
-func (w *Warehouse) HasRegistry(ctx context.Context) (has bool, err error) {
-	err = w.conn.QueryRow(ctx, `SELECT toBool(count()) FROM system.settings WHERE name = 'format_avro_schema_registry_url' AND value != ''`).Scan(&has)
-	return has, failed("read the settings", err)
 }

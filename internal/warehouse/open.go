@@ -1,7 +1,6 @@
 package warehouse
 
 import (
-	"context"
 	"net/url"
 	"time"
 
@@ -73,29 +72,3 @@ func (w *Warehouse) Login() (user, password string) { return w.login.Username, w
 
 // Close ends the connections.
 func (w *Warehouse) Close() { _ = w.conn.Close() }
-
-// Ping tests that the server answers, and accepts the login.
-func (w *Warehouse) Ping(ctx context.Context) error {
-	_, err := w.version(ctx)
-	return err
-}
-
-func (w *Warehouse) version(ctx context.Context) (major uint32, err error) {
-	err = w.conn.QueryRow(ctx, `SELECT toUInt32(splitByChar('.', version())[1])`).Scan(&major)
-	if problem := w.options.Files.Explain("ClickHouse", err); problem != nil {
-		return 0, problem
-	}
-	return major, failed("open a session", err)
-}
-
-// Check tests that the server answers, is recent enough, and stands alone.
-func (w *Warehouse) Check(ctx context.Context) error {
-	major, err := w.version(ctx)
-	if err != nil {
-		return err
-	}
-	if major < 25 {
-		return fault.New("upgrade it to 25 or later", "ClickHouse is version %d", major)
-	}
-	return w.RequireSingleNode(ctx)
-}

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/lethe-cdc/lethe/internal/fault"
 	"github.com/lethe-cdc/lethe/schema"
 )
 
@@ -104,39 +103,4 @@ func (w *Warehouse) HighestEpoch(ctx context.Context, plan *schema.Plan) (int, e
 		highest = max(highest, version)
 	}
 	return schema.EpochOf(highest), nil
-}
-
-// privileges are those that Lethe's user needs on the pipeline's database.
-var privileges = []string{
-	"SELECT", "INSERT", "ALTER TABLE", "OPTIMIZE", "CREATE DATABASE", "CREATE TABLE", "CREATE VIEW", "DROP DATABASE", "DROP TABLE", "DROP VIEW",
-}
-
-// systemTables are those that it reads of ClickHouse's own.
-var systemTables = []string{"parts", "mutations", "detached_parts", "dropped_tables", "disks"}
-
-// CheckPrivileges tests that Lethe's user may do all that the workflows do.
-func (w *Warehouse) CheckPrivileges(ctx context.Context) error {
-	grants := []string{strings.Join(privileges, ", ") + " ON " + schema.Quote(w.database) + ".*"}
-	for _, table := range systemTables {
-		grants = append(grants, "SELECT ON system."+table)
-	}
-	return w.checkGrants(ctx, grants)
-}
-
-func (w *Warehouse) checkGrants(ctx context.Context, grants []string) error {
-	var user string
-	if err := w.conn.QueryRow(ctx, "SELECT currentUser()").Scan(&user); err != nil {
-		return failed("read the user's name", err)
-	}
-	var problems fault.List
-	for _, grant := range grants {
-		var granted uint8
-		if err := w.conn.QueryRow(ctx, "CHECK GRANT "+grant).Scan(&granted); err != nil {
-			return failed("check privileges", err)
-		}
-		if granted == 0 {
-			problems.Add("run `GRANT "+grant+" TO "+strings.ReplaceAll(schema.Quote(user), "`", `"`)+"` in ClickHouse", "ClickHouse's user %s lacks a privilege", user)
-		}
-	}
-	return problems.Err()
 }

@@ -26,6 +26,9 @@ type Warehouse struct {
 	login    clickhouse.Auth
 }
 
+// ownPrefix starts the names of Lethe's working tables.
+const ownPrefix = "_lethe_"
+
 // The codes of the errors that name objects only, and that a person must mend.
 const (
 	codeReadOnly       = 164
