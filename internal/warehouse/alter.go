@@ -71,11 +71,11 @@ func (w *Warehouse) Rebuild(ctx context.Context, t *schema.Table, layouts map[st
 	if old == nil {
 		// The copy gets its name only when it is whole.
 		old = layouts[t.Target]
-		partial := w.quote(ownPrefix + "copy")
+		const partial = ownPrefix + "copy"
 		statements = []string{
-			"DROP TABLE IF EXISTS " + partial + " SYNC",
-			"CREATE TABLE " + partial + " CLONE AS " + w.quote(t.Target),
-			"RENAME TABLE " + partial + " TO " + w.quote(previous(t)),
+			w.dropSQL(partial),
+			"CREATE TABLE " + w.quote(partial) + " CLONE AS " + w.quote(t.Target),
+			"RENAME TABLE " + w.quote(partial) + " TO " + w.quote(previous(t)),
 		}
 	}
 	columns := slices.DeleteFunc(slices.Clone(old.Columns), func(name string) bool { return slices.Contains(schema.ColumnNames(schema.Metadata()), name) })
@@ -93,7 +93,7 @@ func (w *Warehouse) Rebuild(ctx context.Context, t *schema.Table, layouts map[st
 	if err := w.redirect(ctx, t, t.CreateViewOf(w.database, previous(t), columns)); err != nil {
 		return err
 	}
-	return run("DROP TABLE IF EXISTS "+w.quote(t.Target)+" SYNC", t.CreateTable(w.database))
+	return run(w.dropSQL(t.Target), t.CreateTable(w.database))
 }
 
 // Publish points the view at the table, with all its columns, once they are filled.
@@ -108,7 +108,7 @@ func (w *Warehouse) Publish(ctx context.Context, t *schema.Table) error {
 	if err := w.redirect(ctx, t, t.CreateView(w.database)); err != nil {
 		return err
 	}
-	return w.exec(ctx, "drop the old rows of "+t.Target, "DROP TABLE IF EXISTS "+w.quote(previous(t))+" SYNC")
+	return w.exec(ctx, "drop the old rows of "+t.Target, w.dropSQL(previous(t)))
 }
 
 // Rebuilding returns those of the tables whose old rows are still kept for readers.

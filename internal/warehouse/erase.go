@@ -73,7 +73,7 @@ func (w *Warehouse) dropDoomed(ctx context.Context) error {
 	if err != nil {
 		return failed("end an abandoned erasure", err)
 	}
-	return w.exec(ctx, "drop the list of rows to erase", "DROP TABLE IF EXISTS "+w.quote(doomedTable)+" SYNC")
+	return w.exec(ctx, "drop the list of rows to erase", w.dropSQL(doomedTable))
 }
 
 // EraseWhere rewrites a table's parts without the rows that match a condition,

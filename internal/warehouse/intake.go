@@ -138,7 +138,7 @@ func (w *Warehouse) DropIntakes(ctx context.Context) error {
 	for _, prefix := range []string{intakePrefix, convertPrefix} {
 		for name := range present {
 			if err == nil && strings.HasPrefix(name, prefix) {
-				err = w.exec(ctx, "drop "+name, "DROP TABLE IF EXISTS "+w.quote(name)+" SYNC")
+				err = w.exec(ctx, "drop "+name, w.dropSQL(name))
 			}
 		}
 	}

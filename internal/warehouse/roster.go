@@ -25,7 +25,7 @@ func (w *Warehouse) NewRoster(ctx context.Context) error {
 
 // DropRoster removes the roster.
 func (w *Warehouse) DropRoster(ctx context.Context) error {
-	return w.exec(ctx, "drop the roster", "DROP TABLE IF EXISTS "+w.quote(roster)+" SYNC")
+	return w.exec(ctx, "drop the roster", w.dropSQL(roster))
 }
 
 // Enrol adds a block of record keys to the roster. They are hashed as text, since a NULL among them would make the hash NULL.

@@ -79,7 +79,7 @@ func (w *Warehouse) CreateTables(ctx context.Context, plan *schema.Plan) error {
 func (w *Warehouse) DropTables(ctx context.Context, tables []schema.Table) error {
 	for _, t := range tables {
 		for _, name := range []string{t.View(), t.Target, previous(&t)} {
-			if err := w.exec(ctx, "drop "+name, "DROP TABLE IF EXISTS "+w.quote(name)+" SYNC"); err != nil {
+			if err := w.exec(ctx, "drop "+name, w.dropSQL(name)); err != nil {
 				return err
 			}
 		}

@@ -59,3 +59,8 @@ func (w *Warehouse) exec(ctx context.Context, operation, sql string) error {
 }
 
 func (w *Warehouse) quote(table string) string { return schema.Quote(w.database, table) }
+
+// dropSQL returns the statement that drops a table or a view, and waits until its files are gone.
+func (w *Warehouse) dropSQL(table string) string {
+	return "DROP TABLE IF EXISTS " + w.quote(table) + " SYNC"
+}
