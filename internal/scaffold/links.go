@@ -18,10 +18,7 @@ func (l link) planned() schema.Link { return schema.Link{Kind: l.kind, Columns: 
 
 // identifiable reports whether a request or a link can name one of the table's rows.
 func (t *table) identifiable() bool {
-	return !slices.ContainsFunc(t.Key, func(name string) bool {
-		kind := t.column(name).Type.Kind
-		return !kind.Integer() && !slices.Contains([]schema.Kind{schema.Text, schema.UUID, schema.Date}, kind)
-	})
+	return !slices.ContainsFunc(t.Key, func(name string) bool { return t.column(name).Type.Family() == "" })
 }
 
 // individual reports whether each row may be one person, and not a pair such as a film and its actor.

@@ -29,7 +29,7 @@ func (r reference) linkable() bool {
 		return false
 	}
 	for i, c := range r.columns {
-		if from, to := c.Type, r.to[i].Type; from.Array || from.Kind != to.Kind && (!from.Kind.Integer() || !to.Kind.Integer()) {
+		if c.Type.Family() != r.to[i].Type.Family() {
 			return false
 		}
 	}
