@@ -29,6 +29,15 @@ type launch struct {
 	at time.Time
 }
 
+// start starts svc unless it is running, and returns when it is healthy.
+func (s *Stack) start(ctx context.Context, svc service) error {
+	run, err := s.ensureLaunched(ctx, svc, nil)
+	if err != nil {
+		return err
+	}
+	return s.awaitHealthy(ctx, svc, run)
+}
+
 // ensureLaunched starts svc unless it is running. If after is not nil, the
 // service is installed at once but started only when after is closed.
 func (s *Stack) ensureLaunched(ctx context.Context, svc service, after <-chan struct{}) (launch, error) {

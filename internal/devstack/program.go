@@ -56,6 +56,16 @@ func (p program) find(ctx context.Context) (string, bool) {
 	return "", false
 }
 
+// findSibling is find for another program that is installed beside this one.
+func (p program) findSibling(ctx context.Context, name string) (string, bool) {
+	path, found := p.find(ctx)
+	if !found {
+		return "", false
+	}
+	path = sibling(path, name)
+	return path, fileExists(path)
+}
+
 // require returns the program's absolute path, installing it if need be.
 func (s *Stack) require(ctx context.Context, p program) (string, error) {
 	if path, ok := p.find(ctx); ok {

@@ -115,11 +115,7 @@ func (s *Stack) Start(ctx context.Context, service string) error {
 			return fmt.Errorf("%s needs %s, which is down: run `lethe-dev start %[2]s` first, or `lethe-dev up`", svc.name, svc.needs)
 		}
 	}
-	run, err := s.ensureLaunched(ctx, svc, nil)
-	if err != nil {
-		return err
-	}
-	return s.awaitHealthy(ctx, svc, run)
+	return s.start(ctx, svc)
 }
 
 // Kill sends SIGKILL to every process of one service, and returns when they
@@ -196,15 +192,9 @@ func (s *Stack) Tool(name string) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		if path, found = server.find(ctx); found {
-			path = sibling(path, "psql")
-			found = fileExists(path)
-		}
+		path, found = server.findSibling(ctx, name)
 	case "mysql":
-		if path, found = mysqlProgram.find(ctx); found {
-			path = sibling(path, "mysql")
-			found = fileExists(path)
-		}
+		path, found = mysqlProgram.findSibling(ctx, name)
 	default:
 		return "", fmt.Errorf("unknown tool %q: choose temporal, psql or mysql", name)
 	}

@@ -36,9 +36,5 @@ func (s *Stack) RestartWorker(ctx context.Context, lethe string) error {
 	if _, err := s.stop(ctx, svc, stopGrace); err != nil {
 		return err
 	}
-	run, err := s.ensureLaunched(ctx, svc, nil)
-	if err != nil {
-		return err
-	}
-	return s.awaitHealthy(ctx, svc, run)
+	return s.start(ctx, svc)
 }

@@ -84,15 +84,15 @@ func (s settings) upstream(name string) (u schema.Upstream, deletes bool) {
 	return u, mode != "drop"
 }
 
-func (s settings) qualified(t *schema.Table) string {
-	return cmp.Or(t.Source.Schema, s.database) + "." + t.Source.Table
-}
+func (s settings) namespace(t *schema.Table) string { return cmp.Or(t.Source.Schema, s.database) }
+
+func (s settings) qualified(t *schema.Table) string { return s.namespace(t) + "." + t.Source.Table }
 
 var notInTopic = regexp.MustCompile(`[^a-zA-Z0-9._-]`)
 
 // topic returns the topic that Debezium names after a table.
 func (s settings) topic(t *schema.Table) string {
-	return notInTopic.ReplaceAllString(s.prefix()+cmp.Or(t.Source.Schema, s.database)+s.delimiter()+t.Source.Table, "_")
+	return notInTopic.ReplaceAllString(s.prefix()+s.namespace(t)+s.delimiter()+t.Source.Table, "_")
 }
 
 // matches is Debezium's test of a name against a pattern: all of it, in any letter case.

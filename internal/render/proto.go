@@ -62,18 +62,21 @@ func camel(name string) (joined string) {
 	return joined
 }
 
-// identifier returns a Protobuf name that is not yet taken. Protobuf ignores case and underscores when it compares two.
+// identifier returns a Protobuf name that is not yet taken.
 func identifier(name string, taken map[string]bool) string {
 	name = strings.Trim(notIdentifier.ReplaceAllString(name, "_"), "_")
 	if name == "" || name[0] <= '9' {
 		name = "X" + name
 	}
 	unique := name
-	for n := 2; taken[strings.ToLower(strings.ReplaceAll(unique, "_", ""))]; n++ {
+	for n := 2; taken[folded(unique)]; n++ {
 		unique = fmt.Sprint(name, "_", n)
 	}
 	if taken != nil {
-		taken[strings.ToLower(strings.ReplaceAll(unique, "_", ""))] = true
+		taken[folded(unique)] = true
 	}
 	return unique
 }
+
+// folded returns a name as Protobuf compares it, which is without case or underscores.
+func folded(name string) string { return strings.ToLower(strings.ReplaceAll(name, "_", "")) }

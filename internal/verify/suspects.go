@@ -3,8 +3,8 @@ package verify
 import (
 	"context"
 	"slices"
-	"strings"
 
+	"github.com/lethe-cdc/lethe/internal/rowkey"
 	"github.com/lethe-cdc/lethe/internal/source"
 )
 
@@ -40,7 +40,7 @@ func (v *verifier) settle(ctx context.Context) error {
 	return nil
 }
 
-func identity(row source.Row) string { return strings.Join(row.Key, "\x00") + "\x00" + row.Version }
+func identity(row source.Row) string { return rowkey.Join(row.Key) + rowkey.Separator + row.Version }
 
 // recheck compares suspects again. One is guilty only if the source has had the
 // same version of it from before the barrier until after ClickHouse was read. If its
