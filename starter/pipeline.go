@@ -89,13 +89,13 @@ func (s *Starter) queryState(ctx context.Context) (state workflows.PipelineState
 type Supervision struct {
 	Running bool `json:"running"`
 	Paused  bool `json:"paused"`
-	// Members are its anonymizers, sinks and watcher.
+	// Members are its anonymizers, sinks and watcher, and its relay if it has one.
 	Members []Member `json:"members"`
 }
 
 // Member is one endless activity of the Pipeline workflow.
 type Member struct {
-	// Name is "anonymizer-N", "sink-N" or "watcher".
+	// Name is "anonymizer-N", "sink-N", "relay" or "watcher", or "stop-sink" while a pause takes effect.
 	Name string `json:"name"`
 	// Alive says that a worker runs it, and has heartbeated in the last seconds.
 	Alive     bool      `json:"alive"`

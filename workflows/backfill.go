@@ -14,8 +14,8 @@ type BackfillInput struct {
 	Due bool `json:"due,omitempty"`
 }
 
-// Backfill snapshots tables again through a fresh replication slot. The old
-// rows stay readable until their new versions replace them.
+// Backfill snapshots tables again, under a new epoch. The old rows stay
+// readable until their new versions replace them.
 func Backfill(ctx workflow.Context, in BackfillInput) (summary SnapshotSummary, err error) {
 	o, err := begin(ctx)
 	if err != nil {

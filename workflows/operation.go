@@ -63,7 +63,7 @@ func historyFull(ctx workflow.Context) bool {
 	return info.GetContinueAsNewSuggested() || info.GetCurrentHistoryLength() > maxHistory
 }
 
-// An operation is a workflow that changes the pipeline, step by step.
+// An operation is a workflow that runs step by step, in its turn: any but Pipeline.
 type operation struct {
 	ctx   workflow.Context
 	steps []Step

@@ -10,8 +10,8 @@ import (
 
 // The signals and the query of the Pipeline workflow. None takes an argument.
 const (
-	// SignalPause stops the anonymizers and sinks. Debezium goes on, so that
-	// the source's slot holds no WAL back.
+	// SignalPause stops the anonymizers, the sinks and any relay. Debezium goes on,
+	// so that the source's slot holds no WAL back.
 	SignalPause = "pause"
 	// SignalResume starts them again, as many as the worker's settings say now.
 	SignalResume = "resume"
@@ -26,8 +26,8 @@ type PipelineState struct {
 	Paused bool `json:"paused"`
 }
 
-// Pipeline supervises the anonymizers, the sinks and the watcher until it is
-// cancelled. Each is an endless activity, which Temporal restarts on any worker
+// Pipeline supervises the anonymizers, the sinks, the watcher and any relay until it
+// is cancelled. Each is an endless activity, which Temporal restarts on any worker
 // when it fails or its heartbeat stops. Kafka's committed offsets say where it resumes.
 // Only pausing and resuming add to its history: heartbeats and retries do not.
 func Pipeline(ctx workflow.Context, state PipelineState) error {

@@ -18,7 +18,7 @@ import (
 // TLSFile returns the path of ca.crt, server.crt, server.key, client.crt or
 // client.key; of client.pk8, which is that key in DER for Java's Postgres
 // driver; or of server.pem, which is the server's key and certificate together.
-// They exist once Postgres or Kafka has started.
+// They exist once Postgres, MySQL or Kafka has started.
 func (s *Stack) TLSFile(name string) string { return filepath.Join(s.dir, "tls", name) }
 
 // WriteCertificates fills dir with the files that [Stack.TLSFile] names, under

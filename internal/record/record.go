@@ -1,6 +1,7 @@
-// Package record writes the JSON of clean records. The anonymizer and whatever
-// rebuilds a record from ClickHouse share it, because Kafka compacts by the
-// bytes of a key: one row must always give the same ones.
+// Package record writes and reads the JSON of clean records. The anonymizer and
+// whatever rebuilds a record from ClickHouse share it, because Kafka compacts by
+// the bytes of a key: one row must always give the same ones. Its [Scanner] reads
+// raw events too.
 package record
 
 import (
