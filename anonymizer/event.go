@@ -99,6 +99,14 @@ func (m *masker) decode(value []byte) error {
 	return err
 }
 
+// letGo drops every pointer into the last event, which would keep all of its fetch in memory.
+func (m *masker) letGo() {
+	clear(m.event.before.values)
+	clear(m.event.after.values)
+	m.scanner.Reset(nil)
+	m.decoder.ResetBytes(nil)
+}
+
 // decodeEnvelope leaves mistakes of syntax to the scanner, which remembers them.
 func (m *masker) decodeEnvelope(parts *record.Fields) (err error) {
 	e, s := &m.event, &m.scanner

@@ -194,6 +194,6 @@ func (m *masker) trigger(r *row, at position) {
 	key := rowkey.Spell(texts)
 	m.guard.requests = append(m.guard.requests, ledger.Submission{
 		Identifier:  ledger.Identifier{Table: m.table.Name, Value: key},
-		RequestedBy: "policy:" + cause, IdempotencyKey: m.table.Name + "\x00" + key,
+		RequestedBy: ledger.ByPolicy + cause, IdempotencyKey: m.table.Name + "\x00" + key,
 	})
 }

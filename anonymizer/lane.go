@@ -86,6 +86,7 @@ func (l *lane) mask(ctx context.Context, from *ledger.Ledger, share kafka.Share,
 			}
 			write(records)
 		}
+		s.letGo()
 	}
 	return nil
 }

@@ -190,3 +190,11 @@ func TestLettersThatStandAloneAreGraphemes(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEventThatNestsTooDeeplyIsRefused(t *testing.T) {
+	m := testMasker(t, samplePolicy, "customers")
+	for depth, want := range map[int]error{10_000: nil, 10_001: errNotJSON, 5_000_000: errNotJSON} {
+		_, err := maskText(m, `{"other":`+strings.Repeat("[", depth)+strings.Repeat("]", depth)+","+annCreated[1:])
+		require.Equal(t, want, err, depth)
+	}
+}

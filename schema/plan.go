@@ -111,6 +111,9 @@ func (p *Plan) RawTopics() []string { return p.each(func(t Table) string { retur
 // CleanTopics returns the tables' clean topics.
 func (p *Plan) CleanTopics() []string { return p.each(func(t Table) string { return t.CleanTopic }) }
 
+// Topics returns both.
+func (p *Plan) Topics() []string { return append(p.RawTopics(), p.CleanTopics()...) }
+
 func (p *Plan) each(field func(Table) string) []string {
 	values := make([]string, len(p.Tables))
 	for i, t := range p.Tables {

@@ -53,7 +53,7 @@ tables:
 	r.sql(`CREATE PUBLICATION lethe_` + r.name + ` FOR TABLE items, vault.notes WITH (publish = 'insert')`)
 	forSource, forClickHouse, _ := strings.Cut(r.lethe("render", "sql").stdout, "-- In ClickHouse")
 	r.sql(forSource + `ALTER ROLE ` + r.name + ` BYPASSRLS`)
-	require.Contains(t, r.lethe("check").stdout, "0 problems and 1 warnings")
+	require.Contains(t, r.lethe("check").stdout, "0 problems and 1 warning.")
 	require.Contains(t, r.refuses("check", "--connect-source-url", "postgres://"+closedPort(t)), "Kafka Connect refused connector")
 	for statement := range strings.SplitSeq(strings.TrimSuffix(forClickHouse[strings.Index(forClickHouse, "\n"):], ";\n"), ";") {
 		r.ch(statement)

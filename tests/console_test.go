@@ -55,6 +55,16 @@ func TestConsole(t *testing.T) {
 	b.press(input.ArrowDown)
 	b.enter("Value", "shared@example.com")
 	b.shows("Take care: the identifier matches 2 people", "Erase 2 people")
+	r.sql(`UPDATE customers SET email = 'shared@example.com' WHERE id = 7`)
+	b.reach("I confirm")
+	b.press(input.Space)
+	b.use("Erase 2 people")
+	b.shows("now matches 3 people, which is more than were confirmed, so nothing was erased")
+	b.use("Find the person again")
+	b.reach("Find by")
+	b.press(input.ArrowDown)
+	b.enter("Value", "shared@example.com")
+	b.shows("Erase 3 people")
 	b.reach("Value")
 	b.press(input.KeyX)
 	require.Empty(t, b.eval(`document.getElementById('answer').innerText`), "an edit must take the confirmation away")
@@ -67,7 +77,7 @@ func TestConsole(t *testing.T) {
 	require.Regexp(t, `"id":9007199254740993,.*img src=x`, export)
 	require.Contains(t, r.lethe("audit").stdout, "api:officer")
 	b.use("Erase 1 person")
-	require.Empty(t, r.requests(), "nothing is erased without the confirmation")
+	require.Len(t, r.requests(), 1, "nothing is erased without the confirmation")
 
 	// While the pipeline is paused, the request stays at the barrier, and the lag shows.
 	r.lethe("pause")
@@ -130,7 +140,7 @@ func TestConsole(t *testing.T) {
 	b.page.MustNavigate(elsewhere.URL).MustWaitLoad()
 	require.Equal(t, "refused", b.eval(`fetch('`+console+`v1/forget', {method: 'POST', body: '{"subject":"2"}',
 		headers: {'Authorization': 'Bearer `+officer+`', 'Content-Type': 'application/json'}}).catch(() => 'refused')`))
-	require.Len(t, r.requests(), 1)
+	require.Len(t, r.requests(), 2)
 	b.eventually("the frame is refused", func() error {
 		b.mu.Lock()
 		defer b.mu.Unlock()

@@ -214,6 +214,13 @@ func (r *rig) startWorker() *process {
 	return w
 }
 
+func (r *rig) awaitLog(p *process, text string) {
+	r.Helper()
+	r.eventually("the log says "+text, func() error {
+		return expect(strings.Contains(p.stderr.String(), text), "%s", tail(p.stderr.String(), 2000))
+	})
+}
+
 // worker returns the worker that was started last.
 func (r *rig) worker() *process { return r.workers[len(r.workers)-1] }
 

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/lethe-cdc/lethe/internal/forget"
+
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/lethe-cdc/lethe/activities"
@@ -73,7 +75,7 @@ func Forget(ctx workflow.Context, in ForgetInput) (result ForgetResult, err erro
 		if err := o.call(act.ReadOutlook, request, &outlook); err != nil {
 			return result, err
 		}
-		switch closed := request.ID != "" && outlook.State != "pending"; {
+		switch closed := request.ID != "" && outlook.State != forget.Pending; {
 		case outlook.State == "done" || request.ID == "" && !outlook.Work:
 			return result, nil
 		case closed || !outlook.Work:

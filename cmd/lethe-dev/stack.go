@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -89,7 +90,7 @@ func newServiceCommand(verb, short string, act func(*devstack.Stack, context.Con
 		Long:      short + ".\n\nSERVICE is one of " + names + ".",
 		ValidArgs: devstack.Services(),
 		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 {
+			if len(args) != 1 || !slices.Contains(devstack.Services(), args[0]) {
 				return fmt.Errorf("%s takes one service: choose one of %s", verb, names)
 			}
 			return nil

@@ -52,6 +52,7 @@ type ForgetRequest struct {
 	Person
 	DeleteSource bool `json:"delete_source,omitempty" doc:"Delete the person's rows in the source too."`
 	AllMatches   bool `json:"all_matches,omitempty" doc:"Erase everyone whom the identifier matches, if they are several."`
+	MaxMatches   int  `json:"max_matches,omitempty" minimum:"1" maximum:"1000000" doc:"The same, unless by then they are more than this."`
 }
 
 type forgetInput struct {
@@ -70,7 +71,7 @@ func (h *handlers) forget(ctx context.Context, in *forgetInput) (*accepted, erro
 		return nil, err
 	}
 	ids, err := h.Ledger.Submit(ctx, []ledger.Submission{{
-		Identifier: id, DeleteSource: in.Body.DeleteSource, AllMatches: in.Body.AllMatches,
+		Identifier: id, DeleteSource: in.Body.DeleteSource, AllMatches: in.Body.AllMatches, MaxMatches: in.Body.MaxMatches,
 		RequestedBy: caller(ctx), IdempotencyKey: in.IdempotencyKey,
 	}})
 	if err != nil {

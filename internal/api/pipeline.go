@@ -5,6 +5,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/lethe-cdc/lethe/internal/pipeline"
+
 	"github.com/lethe-cdc/lethe/internal/datamap"
 	"github.com/lethe-cdc/lethe/internal/status"
 )
@@ -23,6 +27,12 @@ func (h *handlers) me(ctx context.Context, _ *struct{}) (*reply[Caller], error) 
 
 func (h *handlers) status(ctx context.Context, _ *struct{}) (*reply[*status.Report], error) {
 	report, err := h.report(ctx)
+	if err != nil {
+		// There is no report without the ledger, and this names the remedy.
+		if down := h.Ping(ctx, pipeline.Ledger); down != nil {
+			return nil, huma.Error503ServiceUnavailable(down.Error())
+		}
+	}
 	return &reply[*status.Report]{report}, err
 }
 

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/lethe-cdc/lethe/anonymizer"
 	"github.com/lethe-cdc/lethe/schema"
 )
@@ -122,7 +124,7 @@ func describe(t *schema.Table) string {
 			rules = append(rules, c.Name+": "+c.Rule.String())
 		}
 	}
-	return strings.Join(append(rules, fmt.Sprintf("%d columns pass through", len(t.Columns)-len(rules))), ", ")
+	return strings.Join(append(rules, english.Plural(len(t.Columns)-len(rules), "column passes", "columns pass")+" through"), ", ")
 }
 
 // salted errs on the safe side: only rules that surely ignore the salt are spared a backfill.

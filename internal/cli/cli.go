@@ -42,7 +42,9 @@ func Main() int {
 	if os.Getenv("TERM") != "dumb" {
 		a.width, _, _ = term.GetSize(int(os.Stderr.Fd())) // It fails on anything but a terminal.
 	}
-	command, err := a.root().ExecuteContextC(ctx)
+	root := a.root()
+	refuseUnknownTopics(root)
+	command, err := root.ExecuteContextC(ctx)
 	_, misused := errors.AsType[usageError](err)
 	switch {
 	case err == nil:

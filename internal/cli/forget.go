@@ -157,7 +157,9 @@ func (a *app) submit(ctx context.Context, pipe *pipeline.Pipeline, p *forget.Pre
 	}
 	for i := range p.Submissions {
 		s := &p.Submissions[i]
-		s.RequestedBy, s.AllMatches = actor, s.AllMatches || o.allMatches
+		if s.RequestedBy = actor; o.allMatches {
+			s.AllMatches, s.MaxMatches = true, 0
+		}
 	}
 	ids, err := pipe.Ledger.Submit(ctx, p.Submissions)
 	if err != nil {

@@ -41,6 +41,23 @@ func explainSettings(root *cobra.Command, settings *pflag.FlagSet) {
 	}
 }
 
+// refuseUnknownTopics makes a mistyped shell or topic an error. Cobra would print the help, which a shell may be about to run.
+func refuseUnknownTopics(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, command := range root.Commands() {
+		switch command.Name() {
+		case "completion":
+			command.RunE = func(*cobra.Command, []string) error { return usage("name one of bash, zsh, fish and powershell") }
+		case "help":
+			command.Args = func(_ *cobra.Command, args []string) error {
+				_, _, err := root.Find(args)
+				return err
+			}
+		}
+	}
+}
+
 func complete(command *cobra.Command, flag string, with cobra.CompletionFunc) {
 	_ = command.RegisterFlagCompletionFunc(flag, with) // It fails only for a flag that is not there.
 }

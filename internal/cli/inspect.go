@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/spf13/cobra"
 
 	"github.com/lethe-cdc/lethe/anonymizer"
@@ -33,7 +35,7 @@ func (a *app) checkCommand() *cobra.Command {
 			err = a.report(map[string]fault.List{"problems": problems, "warnings": warnings}, func() {
 				a.printProblems("warning", warnings)
 				a.printProblems("PROBLEM", problems)
-				a.say("%d problems and %d warnings.", len(problems), len(warnings))
+				a.say("%s and %s.", english.Plural(len(problems), "problem", ""), english.Plural(len(warnings), "warning", ""))
 			})
 			if err == nil && len(problems) > 0 {
 				return errReported

@@ -110,7 +110,7 @@ func (a *app) teardownCommand() *cobra.Command {
 		Example: "  lethe teardown\n  lethe teardown --drop-data --yes",
 		Args:    cobra.NoArgs,
 		RunE: a.withPipeline(unwatched, func(ctx context.Context, p *pipeline.Pipeline) error {
-			data, needs := "Its ClickHouse tables are kept.", pipeline.AllServers&^pipeline.ClickHouse
+			data, needs := "Its ClickHouse tables are kept, and nobody can be erased from them until it is provisioned again.", pipeline.AllServers&^pipeline.ClickHouse
 			if in.DropData {
 				data, needs = "Its ClickHouse tables are dropped too.", pipeline.AllServers
 			}

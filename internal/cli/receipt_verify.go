@@ -31,7 +31,7 @@ func (a *app) receiptVerifyCommand() *cobra.Command {
 			return a.verifyReceipts(key, files)
 		},
 	}
-	command.Flags().StringVar(&publicKey, "public-key", "", "what `lethe receipt key` prints, or a file of it; by default it follows from LETHE_SECRET and LETHE_NAME")
+	command.Flags().StringVar(&publicKey, "public-key", "", "what 'lethe receipt key' prints, or a file of it; by default it follows from LETHE_SECRET and LETHE_NAME")
 	return a.reporting(command)
 }
 

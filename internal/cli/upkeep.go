@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
@@ -38,8 +40,8 @@ func (a *app) compactCommand() *cobra.Command {
 				return err
 			}
 			return a.report(r, func() {
-				a.say("Merged %d partitions, which saved %s rows and %s. %d were merged already, and %d would not fit the free disk.",
-					r.Merged, humanize.Comma(r.RowsSaved), humanize.IBytes(uint64(r.BytesSaved)), r.AlreadyMerged, r.NoRoom)
+				a.say("Merged %s, which saved %s rows and %s. Skipped %d as merged already, and %d for lack of free disk.",
+					english.Plural(r.Merged, "partition", ""), humanize.Comma(r.RowsSaved), humanize.IBytes(uint64(r.BytesSaved)), r.AlreadyMerged, r.NoRoom)
 			})
 		}),
 	}

@@ -216,6 +216,10 @@ func (c *Config) Validate() error {
 			problems.Add("use at least "+span.least.String(), "%s is %s", variableOf(span.flag), span.value)
 		}
 	}
+	// A sink holds up its group's rebalance while it gathers, and Kafka waits a minute for that.
+	if c.FlushInterval > 30*time.Second {
+		problems.Add("use at most 30s", "LETHE_FLUSH_INTERVAL is %s", c.FlushInterval)
+	}
 	c.validateDelivery(&problems)
 	return problems.Err()
 }

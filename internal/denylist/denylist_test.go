@@ -1,6 +1,7 @@
 package denylist
 
 import (
+	"encoding/hex"
 	"strconv"
 	"strings"
 	"testing"
@@ -28,4 +29,10 @@ func TestTheListHasWhatWasAddedAndNothingElse(t *testing.T) {
 	require.Equal(t, []Scheme{{Salt: "new"}}, draft.Schemes("orders"))
 	require.Empty(t, list.schemes)
 	require.NotEqual(t, token(0), NewHasher(keys.New(strings.Repeat("t", 32), "brew")).Token("customers", "orders", "0"))
+}
+
+// The ledger stores tokens. If this one changes, everyone who was forgotten comes back.
+func TestTokensKeepTheirStoredForm(t *testing.T) {
+	token := NewHasher(keys.New(strings.Repeat("s", 32), "brew")).Token("customers", "orders", "42")
+	require.Equal(t, "6b0cc004b13056bcbc4728b0b692cf75", hex.EncodeToString(token[:]))
 }

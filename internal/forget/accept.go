@@ -41,6 +41,11 @@ func (s *Service) Accept(ctx context.Context) (Batch, error) {
 	if err := s.Ledger.Update(ctx, requests, entries); err != nil {
 		return Batch{}, err
 	}
+	if s.state.RecallsDue > 0 {
+		if _, err := s.Recall(ctx); err != nil {
+			return Batch{}, err
+		}
+	}
 	backlog, err := s.Ledger.Backlog(ctx)
 	return Batch{Requests: len(requests), FollowUp: backlog.Leftovers || s.state.ScrubDue}, err
 }
@@ -149,7 +154,9 @@ func (s *Service) decide(ctx context.Context, requests []ledger.Request) (unmatc
 		case len(m.People) == 0:
 			unmatched = append(unmatched, r)
 			continue
-		case m.needsConfirming() && !r.AllMatches:
+		case r.MaxMatches > 0 && len(m.People) > r.MaxMatches:
+			r.Stage, r.Reason = ledger.Ambiguous, "the identifier now "+m.doubt()+", which is more than were confirmed, so nothing was erased; ask again"
+		case m.needsConfirming() && !r.AllMatches && r.MaxMatches == 0:
 			r.Stage, r.Reason = ledger.Ambiguous, "the identifier "+m.doubt()+", so nothing was erased; ask again with all_matches, or by key"
 		default:
 			r.Stage, r.Reason, r.People = ledger.Erasing, "", m.People

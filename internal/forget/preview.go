@@ -26,7 +26,7 @@ type Preview struct {
 	Found  ledger.Found      `json:"found" doc:"Counts by store and table."`
 
 	Unmatched []string `json:"unmatched" doc:"The identifiers that match nobody."`
-	Doubtful  []string `json:"doubtful" doc:"Those that need all_matches."`
+	Doubtful  []string `json:"doubtful" doc:"Those that need all_matches or max_matches."`
 	Undecided []string `json:"undecided" doc:"Those that match nobody so far, while the pipeline is behind."`
 	Notes     []string `json:"notes" doc:"A sentence on each of those, and on anyone who is forgotten already."`
 	Refusals  []string `json:"refusals" doc:"Why the source would not let the rows be deleted."`
@@ -64,7 +64,11 @@ func (s *Service) Preview(ctx context.Context, ids []Labelled, deleteSource bool
 		}
 		p.People += len(m.People)
 		p.Found.Add(m.Found)
-		p.Submissions = append(p.Submissions, ledger.Submission{Identifier: ids[i].Identifier, DeleteSource: deleteSource, AllMatches: m.needsConfirming()})
+		submission := ledger.Submission{Identifier: ids[i].Identifier, DeleteSource: deleteSource}
+		if m.needsConfirming() {
+			submission.MaxMatches = len(m.People)
+		}
+		p.Submissions = append(p.Submissions, submission)
 	}
 	p.Rows, p.Found = s.partOutcomes(p.Found)
 	if deleteSource {

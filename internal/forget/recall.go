@@ -20,8 +20,11 @@ import (
 // The denylist cannot be turned back into keys, so this reads every link.
 func (s *Service) Recall(ctx context.Context) (int, error) {
 	var list denylist.List
-	if err := s.Ledger.SyncList(ctx, &list, s.state); err != nil || list.Len() == 0 {
+	if err := s.Ledger.SyncList(ctx, &list, s.state); err != nil {
 		return 0, err
+	}
+	if list.Len() == 0 {
+		return 0, s.Ledger.SettleRecalls(ctx, s.state.RecallsDue)
 	}
 	entries := map[denylist.Token]ledger.Entry{}
 	for _, subject := range s.plan.Subjects() {
@@ -44,7 +47,10 @@ func (s *Service) Recall(ctx context.Context) (int, error) {
 			}
 		}
 	}
-	return len(entries), s.Ledger.Deny(ctx, slices.Collect(maps.Values(entries)))
+	if err := s.Ledger.Deny(ctx, slices.Collect(maps.Values(entries))); err != nil {
+		return 0, err
+	}
+	return len(entries), s.Ledger.SettleRecalls(ctx, s.state.RecallsDue)
 }
 
 // targets visits each row which, if it were on the denylist, would mean that one of a table's must not be as it is.

@@ -33,7 +33,7 @@ type Finder struct {
 
 // Topics compares the topics with what the ledger last knew of them.
 func (f Finder) Topics(ctx context.Context) ([]Gap, error) {
-	now, err := f.Kafka.Shapes(ctx, slices.Concat(f.Plan.RawTopics(), f.Plan.CleanTopics()))
+	now, err := f.Kafka.Shapes(ctx, f.Plan.Topics())
 	if err != nil {
 		return nil, err
 	}

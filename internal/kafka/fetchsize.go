@@ -11,14 +11,14 @@ const (
 	fetchMemory = 16 << 20
 	// recordMemory is what the client holds for a record besides its bytes.
 	recordMemory = 240
-	// firstInflation is assumed until some records have been seen.
-	firstInflation = 16
+	// leastInflation is assumed of any records, since the next may be another table's.
+	leastInflation = 16
 )
 
-// boundedFetches returns the options of one client whose fetches stay near fetchMemory. Kafka
+// boundedFetches returns the options of one client whose fetches shrink to stay near fetchMemory. Kafka
 // limits a fetch by its compressed size, and that grows 2 times for hashes and 40 for narrow rows.
 func boundedFetches() []kgo.Opt {
-	total, each := fetchLimits(firstInflation)
+	total, each := fetchLimits(leastInflation)
 	return []kgo.Opt{kgo.FetchMaxBytes(total), kgo.FetchMaxPartitionBytes(each), kgo.WithHooks(&fetchSizer{})}
 }
 
@@ -42,7 +42,7 @@ func (s *fetchSizer) OnFetchBatchRead(_ kgo.BrokerMetadata, _ string, _ int32, b
 	defer s.mu.Unlock()
 	s.fetched += batch.CompressedBytes
 	if s.decoded += batch.UncompressedBytes + batch.NumRecords*recordMemory; s.decoded >= fetchMemory/2 {
-		s.client.UpdateFetchMaxBytes(fetchLimits(max(2, s.decoded/max(1, s.fetched))))
+		s.client.UpdateFetchMaxBytes(fetchLimits(max(leastInflation, s.decoded/max(1, s.fetched))))
 		s.fetched, s.decoded = 0, 0
 	}
 }

@@ -111,6 +111,20 @@ func gather(ctx context.Context, client *kgo.Client, due time.Time) (all kgo.Fet
 	return all, nil
 }
 
+// RequireMember fails if a client's group has given its partitions to others, as it does to one
+// that has stalled. After it passes, silence cannot cost the client them for a session's timeout.
+func RequireMember(ctx context.Context, client *kgo.Client, group string) error {
+	request := kmsg.NewPtrHeartbeatRequest()
+	request.Group = group
+	request.MemberID, request.Generation = client.GroupMetadata()
+	response, err := request.RequestWith(ctx, client)
+	// Any other answer is of a rebalance, which waits for the batch.
+	if err == nil && response.ErrorCode == kerr.UnknownMemberID.Code {
+		err = kerr.UnknownMemberID
+	}
+	return wrap("confirm the membership of "+group, err)
+}
+
 // CommittedBy returns what a group member has committed, or found committed when it was given a partition.
 func CommittedBy(client *kgo.Client) Offsets {
 	offsets := Offsets{}

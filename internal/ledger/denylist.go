@@ -182,3 +182,14 @@ func (l *Ledger) Lift(ctx context.Context, subjects []denylist.Token, requests [
 	batch.Queue(markDue, l.pipeline, tables, "a person's suppression was lifted", nil, true, false)
 	return l.send(ctx, "lift the suppression", batch)
 }
+
+// OweRecall has the next erasure search ClickHouse for everyone who is forgotten, if anyone is.
+func (l *Ledger) OweRecall(ctx context.Context) error {
+	return l.exec(ctx, "ask for a search for the forgotten", `
+		UPDATE pipelines SET recalls_due = recalls_due + 1 WHERE name = $1 AND EXISTS (SELECT FROM denylist WHERE pipeline = $1)`)
+}
+
+// SettleRecalls records a search that began when so many were due.
+func (l *Ledger) SettleRecalls(ctx context.Context, due int) error {
+	return l.exec(ctx, "record a search for the forgotten", `UPDATE pipelines SET recalls_due = greatest(0, recalls_due - $2) WHERE name = $1`, due)
+}

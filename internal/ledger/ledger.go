@@ -140,6 +140,8 @@ type State struct {
 	ListVersion, ListResets int64
 	// ScrubDue says that an erasure has found rows, and has yet to clear them from the clean topics.
 	ScrubDue bool
+	// RecallsDue counts the calls of OweRecall that no search has answered yet.
+	RecallsDue int
 	// SlotPosition is where the watcher last saw the slot, and SlotStill for how long it has been there.
 	SlotPosition int64
 	SlotStill    time.Duration
@@ -151,21 +153,31 @@ func (s State) Outdates(earlier State) bool {
 	return s.PlanVersion != earlier.PlanVersion || s.Epoch != earlier.Epoch
 }
 
+var errOlder = fault.New("start a worker of this version, which upgrades it", "the ledger is in an older format")
+
+// Ping tests that the ledger answers, under this secret. One that a worker has yet to upgrade passes.
+func (l *Ledger) Ping(ctx context.Context) error {
+	if _, err := l.State(ctx); !errors.Is(err, errOlder) {
+		return err
+	}
+	return nil
+}
+
 // State reads the pipeline's row. It fails if the secret is not the pipeline's.
 func (l *Ledger) State(ctx context.Context) (State, error) {
 	s := State{Entered: true}
 	var check string
 	err := l.pool.QueryRow(ctx, `
 		SELECT secret_check, plan_version, epoch, stream, stream_epoch, holder_kind, holder_workflow, holder_run,
-			list_version, list_resets, scrub_due, slot_position, now() - slot_moved_at
+			list_version, list_resets, scrub_due, recalls_due, slot_position, now() - slot_moved_at
 		FROM pipelines WHERE name = $1`, l.pipeline).
 		Scan(&check, &s.PlanVersion, &s.Epoch, &s.Stream, &s.StreamEpoch, &s.Holder.Kind, &s.Holder.Workflow, &s.Holder.Run,
-			&s.ListVersion, &s.ListResets, &s.ScrubDue, &s.SlotPosition, &s.SlotStill)
+			&s.ListVersion, &s.ListResets, &s.ScrubDue, &s.RecallsDue, &s.SlotPosition, &s.SlotStill)
 	switch {
 	case errors.Is(err, pgx.ErrNoRows) || pgdb.Is(err, undefinedTable):
 		return State{}, nil
 	case pgdb.Is(err, undefinedColumn):
-		return s, fault.New("start a worker of this version, which upgrades it", "the ledger is in an older format")
+		return s, errOlder
 	case err != nil:
 		return s, failed("read the pipeline", err)
 	case check != l.secretCheck():

@@ -82,7 +82,9 @@ type Request struct {
 	Subjects     []denylist.Token
 	DeleteSource bool
 	// AllMatches confirms that everyone whom the identifier matches is meant.
-	AllMatches  bool
+	AllMatches bool
+	// MaxMatches, unless it is 0, confirms that too, but for no more than so many people.
+	MaxMatches  int
 	RequestedBy string
 	// Step is what is being done for it, and Reason why that is not yet done.
 	Step, Reason string
@@ -105,10 +107,13 @@ func (l *Ledger) seal(r Request) []byte {
 	return l.Keys.Seal("request", text)
 }
 
+// ByPolicy starts the RequestedBy of a request that a key of the policy has made.
+const ByPolicy = "policy:"
+
 // closing wipes the identifier. A key that the policy chose is freed, so that
 // the person can be forgotten again after a lift.
 const closing = `sealed = NULL, closed_at = now(), step = '', refusal = '',
-	idempotency_key = CASE WHEN requested_by NOT LIKE 'policy:%' THEN idempotency_key END`
+	idempotency_key = CASE WHEN requested_by NOT LIKE '` + ByPolicy + `%' THEN idempotency_key END`
 
 // Submission is a new request. If the same caller has used its IdempotencyKey
 // before, the earlier request stands for it.
@@ -117,6 +122,7 @@ type Submission struct {
 	// Known stands in for the identifier's value when only the masked key is left.
 	Known                    *Person
 	DeleteSource, AllMatches bool
+	MaxMatches               int
 	RequestedBy              string
 	IdempotencyKey           string
 }
@@ -140,14 +146,14 @@ func (l *Ledger) Submit(ctx context.Context, submissions []Submission) ([]string
 		var fingerprint string
 		if s.IdempotencyKey != "" {
 			key = new(l.Keys.Fingerprint(s.RequestedBy + "\x00" + s.IdempotencyKey))
-			fingerprint = l.Keys.Fingerprint(fmt.Sprintf("%q %t %t %s", s.Identifier, s.DeleteSource, s.AllMatches, *key))
+			fingerprint = l.Keys.Fingerprint(fmt.Sprintf("%q %t %t %d %s", s.Identifier, s.DeleteSource, s.AllMatches, s.MaxMatches, *key))
 		}
 		batch.Queue(`
-			INSERT INTO requests AS r (pipeline, id, subject_table, by_column, sealed, delete_source, all_matches, requested_by, idempotency_key, fingerprint)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+			INSERT INTO requests AS r (pipeline, id, subject_table, by_column, sealed, delete_source, all_matches, requested_by, idempotency_key, fingerprint, max_matches)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
 			ON CONFLICT (pipeline, idempotency_key) DO UPDATE SET id = r.id RETURNING id::text, fingerprint = $10`,
 			l.pipeline, uuid.Must(uuid.NewV7()).String(), s.Identifier.Table, s.Identifier.Column, l.seal(request),
-			s.DeleteSource, s.AllMatches, s.RequestedBy, key, fingerprint,
+			s.DeleteSource, s.AllMatches, s.RequestedBy, key, fingerprint, s.MaxMatches,
 		).QueryRow(func(row pgx.Row) error {
 			var same bool
 			if err := row.Scan(&ids[i], &same); err != nil || same {
@@ -163,7 +169,7 @@ func (l *Ledger) requests(ctx context.Context, condition string, args ...any) ([
 	return query(ctx, l, "read requests", func(row pgx.CollectableRow) (r Request, err error) {
 		var sealed []byte
 		var subjects [][]byte
-		err = row.Scan(&r.ID, &r.Stage, &r.Identifier.Table, &r.Identifier.Column, &sealed, &subjects, &r.DeleteSource, &r.AllMatches,
+		err = row.Scan(&r.ID, &r.Stage, &r.Identifier.Table, &r.Identifier.Column, &sealed, &subjects, &r.DeleteSource, &r.AllMatches, &r.MaxMatches,
 			&r.RequestedBy, &r.Step, &r.Reason, &r.Refusal, &r.Found, &r.CreatedAt, &r.ClosedAt, &r.lifts)
 		for _, token := range subjects {
 			r.Subjects = append(r.Subjects, denylist.Token(token))
@@ -178,7 +184,7 @@ func (l *Ledger) requests(ctx context.Context, condition string, args ...any) ([
 		}
 		r.Identifier.Value, r.People = part.Value, part.People
 		return r, err
-	}, `SELECT id::text, stage, subject_table, by_column, sealed, subjects, delete_source, all_matches, requested_by, step, reason, refusal, found, created_at, closed_at, lifts
+	}, `SELECT id::text, stage, subject_table, by_column, sealed, subjects, delete_source, all_matches, max_matches, requested_by, step, reason, refusal, found, created_at, closed_at, lifts
 		FROM requests WHERE pipeline = $1 AND `+condition, args...)
 }
 
@@ -276,6 +282,7 @@ func (l *Ledger) Backlog(ctx context.Context) (Backlog, error) {
 	return queryOne(ctx, l, "read requests", pgx.RowToStructByPos[Backlog], `
 		SELECT count(*), count(*) FILTER (WHERE stage <> 'erasing' AND refusal <> ''), min(created_at), coalesce(max(nullif(refusal, '')), max(reason), ''),
 			coalesce(max(now() - step_at) FILTER (WHERE stage = 'erasing' AND step = $2), '0'),
-			EXISTS (SELECT FROM denylist WHERE pipeline = $1 AND sealed_key IS NOT NULL), EXISTS (SELECT FROM denylist WHERE pipeline = $1)
+			EXISTS (SELECT FROM denylist WHERE pipeline = $1 AND sealed_key IS NOT NULL) OR EXISTS (SELECT FROM pipelines WHERE name = $1 AND recalls_due > 0),
+			EXISTS (SELECT FROM denylist WHERE pipeline = $1)
 		FROM requests WHERE pipeline = $1 AND closed_at IS NULL`, StepCleanTopics)
 }

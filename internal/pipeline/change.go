@@ -204,7 +204,7 @@ func (p *Pipeline) removeObsolete(ctx context.Context, plan *schema.Plan) error 
 	if err != nil {
 		return err
 	}
-	topics := without(liveTopics(stored), slices.Concat(plan.RawTopics(), plan.CleanTopics()))
+	topics := without(liveTopics(stored), plan.Topics())
 	if len(topics) > 0 {
 		if err := p.deleteTopics(ctx, topics); err != nil {
 			return err

@@ -31,7 +31,7 @@ func (p *Pipeline) Ping(ctx context.Context, servers Servers) error {
 		name, setting string
 		ping          func(context.Context) error
 	}{
-		{Ledger, "the ledger", "LETHE_LEDGER_URL", func(ctx context.Context) error { _, err := p.Ledger.State(ctx); return err }},
+		{Ledger, "the ledger", "LETHE_LEDGER_URL", p.Ledger.Ping},
 		{Source, "the source", "LETHE_SOURCE_URL", func(ctx context.Context) error { _, err := p.Source.Now(ctx); return err }},
 		{Kafka, "Kafka", "LETHE_KAFKA_BROKERS", p.Kafka.Ping},
 		{Connect, "Kafka Connect", "LETHE_CONNECT_URL", p.Connect.Ping},

@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/lethe-cdc/lethe/internal/fault"
@@ -92,7 +91,7 @@ func (p *Pipeline) CreateTopics(ctx context.Context, plan *schema.Plan) (int, er
 			return created, err
 		}
 	}
-	shapes, err := p.Kafka.Shapes(ctx, slices.Concat(plan.RawTopics(), plan.CleanTopics()))
+	shapes, err := p.Kafka.Shapes(ctx, plan.Topics())
 	if err != nil {
 		return created, err
 	}

@@ -121,7 +121,7 @@ func (p *Pipeline) forgetDeleted(ctx context.Context, plan *schema.Plan, stale w
 		key, _ := rowkey.Of(texts) // No row with a NULL in its key reaches ClickHouse.
 		requests = append(requests, ledger.Submission{
 			Identifier: ledger.Identifier{Table: t.Name}, Known: &ledger.Person{Key: key, Scheme: denylist.SchemeOf(plan, t).String()},
-			RequestedBy: "policy:forget_on_delete", IdempotencyKey: t.Name + "\x00\x00" + key,
+			RequestedBy: ledger.ByPolicy + "forget_on_delete", IdempotencyKey: t.Name + "\x00\x00" + key,
 		})
 	})
 	if err == nil {

@@ -54,7 +54,7 @@ func liveTopics(stored []ledger.StoredPlan, more ...string) []string {
 	topics := slices.Clone(more)
 	for _, s := range stored {
 		if !s.Retired {
-			topics = slices.Concat(topics, s.Plan.RawTopics(), s.Plan.CleanTopics())
+			topics = append(topics, s.Plan.Topics()...)
 		}
 	}
 	slices.Sort(topics)

@@ -149,7 +149,7 @@ func (s *Source) Edit(ctx context.Context, work func(source.Editor) error) error
 	case pgdb.Is(err, foreignKeyViolation):
 		return fault.New("delete or unlink those rows",
 			"the source refuses the delete: table %s still points to the person's rows, through %s", refusal.TableName, refusal.ConstraintName)
-	case refused && refusal.Severity == "ERROR":
+	case refused && refusal.SeverityUnlocalized == "ERROR":
 		return fault.New("", "%v", failed("delete a person's rows", err))
 	}
 	return failed("delete a person's rows", err)

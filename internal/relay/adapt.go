@@ -36,7 +36,7 @@ func (f Feed) Adapt(ctx context.Context, plan *schema.Plan, catalog schema.Catal
 		t := &plan.Tables[i]
 		t.Origin.Topic, t.Origin.Digest, t.Blind = cmp.Or(t.Origin.Topic, s.topic(t)), s.digest(t), true
 		switch other := tables[t.Origin.Topic]; {
-		case slices.Contains(slices.Concat(plan.RawTopics(), plan.CleanTopics()), t.Origin.Topic):
+		case slices.Contains(plan.Topics(), t.Origin.Topic):
 			a.refuse("give the pipeline another LETHE_NAME or target_topic", "writes to %s, which is the name of one of Lethe's own topics", t.Origin.Topic)
 		case other != "":
 			a.refuse("give each a source_topic of its own", "writes %s and %s to one topic", other, t.Name)

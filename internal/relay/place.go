@@ -98,16 +98,19 @@ func (f Feed) gap(ctx context.Context, topics []string) (*fault.Problem, error) 
 		return nil, err
 	}
 	committed, err := f.Kafka.Committed(ctx, f.group())
+	if err != nil {
+		return nil, err
+	}
 	for _, topic := range topics {
 		switch was, placed := known[topic]; {
 		case !placed:
 		case was != kafka.Shape{} && was != now[topic]:
-			return fault.New(backfill, "topic %s was deleted, recreated or repartitioned", topic), err
+			return fault.New(backfill, "topic %s was deleted, recreated or repartitioned", topic), nil
 		case starts.Beyond(committed, topic) > 0:
-			return fault.New(backfill, "records of topic %s expired before they were read", topic), err
+			return fault.New(backfill, "records of topic %s expired before they were read", topic), nil
 		}
 	}
-	return nil, err
+	return nil, nil
 }
 
 // Intact reports whether the relay can go on without a gap.

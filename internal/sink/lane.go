@@ -24,7 +24,8 @@ type lane struct {
 }
 
 type target struct {
-	table    *schema.Table
+	table *schema.Table
+	// block is nil unless the last batch had rows of the table, so that memory does not grow with the number of tables.
 	block    *warehouse.Block
 	required []int
 }
@@ -33,7 +34,7 @@ func (n native) newLane(ctx context.Context) (l *lane, err error) {
 	l = &lane{Servers: n.Servers, byTopic: map[string]*target{}}
 	for i := range n.plan.Tables {
 		table := &n.plan.Tables[i]
-		l.byTopic[table.CleanTopic] = &target{table: table, block: warehouse.NewBlock(table.Fields()), required: warehouse.Required(table)}
+		l.byTopic[table.CleanTopic] = &target{table: table, required: warehouse.Required(table)}
 	}
 	l.codec, err = clean.Open(ctx, n.Ledger, n.Kafka, n.plan)
 	return l, err
@@ -45,6 +46,9 @@ func (l *lane) add(r *kgo.Record) (row []byte, err error) {
 		return nil, err
 	}
 	t := l.byTopic[r.Topic]
+	if t.block == nil {
+		t.block = warehouse.NewBlock(t.table.Fields())
+	}
 	return row, t.block.Append(row, t.required)
 }
 
@@ -66,7 +70,8 @@ func (l *lane) insert(ctx context.Context, share kafka.Share, epoch int) error {
 	}
 	l.counts = progress.Counts{Quarantined: int64(len(unreadable))}
 	for _, t := range l.byTopic {
-		if t.block.Rows() == 0 {
+		if t.block == nil || t.block.Rows() == 0 {
+			t.block = nil
 			continue
 		}
 		if err := l.Warehouse.Insert(ctx, t.table.Target, t.block); err != nil {

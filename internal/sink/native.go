@@ -2,7 +2,10 @@ package sink
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"log/slog"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
@@ -80,16 +83,10 @@ func (s *session) insert(ctx context.Context, fetches kgo.Fetches) (more bool, e
 		}
 		s.lanes = append(s.lanes, l)
 	}
-	// One lane decodes while another waits for ClickHouse, and the client fetches the next batch.
-	var running errgroup.Group
-	for i, share := range shares {
-		running.Go(func() error { return s.lanes[i].insert(ctx, share, state.Epoch) })
-	}
-	if err := running.Wait(); err != nil {
-		return false, err
-	}
-	if err := s.client.CommitUncommittedOffsets(ctx); err != nil {
-		return false, fmt.Errorf("commit the sink's offsets: %w", err)
+	if len(shares) > 0 {
+		if err := s.fenced(ctx, func() error { return s.write(ctx, shares, state.Epoch) }); err != nil {
+			return false, err
+		}
 	}
 	var counts progress.Counts
 	for _, l := range s.lanes[:len(shares)] {
@@ -98,4 +95,39 @@ func (s *session) insert(ctx context.Context, fetches kgo.Fetches) (more bool, e
 	progress.Consumed(ctx, kafka.CommittedBy(s.client), counts)
 	metrics.Count(metrics.Sink, counts)
 	return true, nil
+}
+
+// write inserts the shares, and then commits. One lane decodes while another waits for ClickHouse.
+func (s *session) write(ctx context.Context, shares []kafka.Share, epoch int) error {
+	var running errgroup.Group
+	for i, share := range shares {
+		running.Go(func() error { return s.lanes[i].insert(ctx, share, epoch) })
+	}
+	if err := running.Wait(); err != nil {
+		return err
+	}
+	if err := s.client.CommitUncommittedOffsets(ctx); err != nil {
+		return fmt.Errorf("commit the sink's offsets: %w", err)
+	}
+	return nil
+}
+
+// fenced runs write unless this replica has been replaced. While it was stalled, another may have
+// inserted the same rows, and an erasure removed them. ClickHouse cannot refuse a late insert,
+// so after a stall in the midst of write, an erasure has to look for what has come back.
+func (s *session) fenced(ctx context.Context, write func() error) error {
+	// The wall clock also counts the time for which a machine was suspended.
+	began := time.Now().Round(0)
+	if err := kafka.RequireMember(ctx, s.client, s.Config.Name.SinkGroup()); err != nil {
+		return err
+	}
+	err := write()
+	if err == nil || time.Since(began) < s.Config.SessionTimeout {
+		return err
+	}
+	slog.Warn("a sink has stalled with rows in hand, so ClickHouse will be searched for the forgotten")
+	// The stall may have used up the batch's time.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), kafka.BatchTimeout)
+	defer cancel()
+	return errors.Join(err, s.Ledger.OweRecall(ctx))
 }

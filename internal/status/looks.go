@@ -2,8 +2,11 @@ package status
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/lethe-cdc/lethe/starter"
 
 	"github.com/lethe-cdc/lethe/connectors"
 	"github.com/lethe-cdc/lethe/internal/fault"
@@ -124,17 +127,19 @@ func (r *reader) supervision(ctx context.Context, found *Findings) (err error) {
 	if !r.report.Running && !r.loading() {
 		found.add(NotRunning, provision+", or finish an interrupted `lethe teardown`", "the Pipeline workflow is not running")
 	}
+	// The watcher never fails by itself, so if all are gone, so is the worker. A failure that Temporal remembers may be old.
+	working := slices.ContainsFunc(r.report.Members, func(m starter.Member) bool { return m.Alive })
 	for _, m := range r.report.Members {
 		if m.Alive {
 			continue
 		}
 		problem := fault.New("check that `lethe worker` is running", "%s is not running", m.Name)
-		if m.Failure != "" {
+		if m.Failure != "" && working {
 			problem = fault.New("it starts again by itself while a `lethe worker` runs", "%s is not running: %s", m.Name, m.Failure)
 		}
 		// The watcher is no stage of its own.
 		kind, _, _ := strings.Cut(m.Name, "-")
-		*found = append(*found, Finding{NotRunning, map[string]Stage{"anonymizer": atAnonymizer, "sink": atSink}[kind], *problem})
+		*found = append(*found, Finding{NotRunning, map[string]Stage{"anonymizer": atAnonymizer, "sink": atSink, "stop": atSink, "relay": atConnector}[kind], *problem})
 	}
 	return nil
 }

@@ -72,7 +72,7 @@ func takeSample(ctx context.Context, p *pipeline.Pipeline) (s Sample, masked kaf
 	if err != nil {
 		return s, nil, err
 	}
-	ends, err := p.Kafka.EndOffsets(ctx, append(plan.RawTopics(), plan.CleanTopics()...)...)
+	ends, err := p.Kafka.EndOffsets(ctx, plan.Topics()...)
 	for _, t := range plan.Tables {
 		s.RawLag += ends.Beyond(masked, t.RawTopic)
 		s.CleanLag += ends.Beyond(inserted, t.CleanTopic)

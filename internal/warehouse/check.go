@@ -37,6 +37,7 @@ func (w *Warehouse) Check(ctx context.Context) error {
 // privileges are those that Lethe's user needs on the pipeline's database.
 var privileges = []string{
 	"SELECT", "INSERT", "ALTER TABLE", "OPTIMIZE", "CREATE DATABASE", "CREATE TABLE", "CREATE VIEW", "DROP DATABASE", "DROP TABLE", "DROP VIEW",
+	"SYSTEM WAIT LOADING PARTS",
 }
 
 // systemTables are those that it reads of ClickHouse's own.

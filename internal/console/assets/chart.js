@@ -12,7 +12,8 @@ function ceiling(n) {
 // A worker samples every 5 seconds. A longer silence is a gap, and is not drawn over.
 const gap = 12_000;
 
-export function chart(title, unit, samples, read) {
+// stale says that the last sample is not how things are now.
+export function chart(title, unit, samples, read, stale) {
   const figure = (...children) => h('figure', {class: 'card'}, children);
   if (samples.length < 2) return figure(h('figcaption', null, h('strong', null, title)), h('p', {class: 'quiet'}, 'The worker is taking its first samples.'));
   const points = samples.map((s) => ({at: Date.parse(s.at), value: read(s)}));
@@ -24,7 +25,7 @@ export function chart(title, unit, samples, read) {
   });
   const clock = (p) => new Date(p.at).toLocaleTimeString('en-GB');
   return figure(
-    h('figcaption', null, h('strong', null, title), h('span', null, h('b', null, number(last.value)), ` ${unit}`)),
+    h('figcaption', null, h('strong', null, title), h('span', null, stale ? 'Unknown now' : [h('b', null, number(last.value)), ` ${unit}`])),
     h('div', {class: 'plot'},
       h('div', {class: 'scale quiet', 'aria-hidden': 'true'}, [top, top / 2, 0].map((n) => h('span', null, number(n)))),
       svg('svg', {viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: 'none', role: 'img', 'aria-label': `${title} since ${clock(first)}: at most ${number(peak)} ${unit}`},

@@ -17,7 +17,9 @@ function confirmation(person, deleteSource, preview) {
   // With this key, sending again after a lost answer makes no second request.
   const headers = {'Idempotency-Key': crypto.getRandomValues(new Uint32Array(4)).join('-')};
   const onsubmit = attempt(alert, async () => {
-    const request = await call('v1/forget', {headers, body: {...person, delete_source: deleteSource, all_matches: preview.doubtful.length > 0}});
+    // More people may match by the time that the request is taken up, and they are not confirmed.
+    const confirmed = preview.doubtful.length > 0 && {max_matches: preview.people};
+    const request = await call('v1/forget', {headers, body: {...person, delete_source: deleteSource, ...confirmed}});
     location.hash = `#/requests/${request.id}`;
   });
   return h('form', {class: 'confirm', onsubmit},

@@ -5,15 +5,21 @@ import {badge, count, h, notice, number, prose, refresh, table} from './dom.js';
 
 const sum = (list, field) => list.reduce((total, item) => total + item[field], 0);
 
+const troubled = (report, stage) => report.problems.some((problem) => problem.stage === stage);
+
+// Without Kafka a report has no lag, which is not a lag of zero.
+const blind = (report) => report.problems.some((problem) => problem.stage === 'kafka' && problem.code === 'server_down');
+const lag = (report, text) => blind(report) ? 'Unknown' : text;
+
 const bytes = (n) => n < 1e6 ? `${number(n / 1e3)} kB` : `${number(n / 1e6)} MB`;
 
 // Each stage has its name in a report, a title, and what there is to say of it.
 const flow = [
   ['source', 'Source', (r) => r.slot ? `${bytes(Math.max(0, r.slot.retained_bytes))} of log held` : count(r.tables.length, 'table')],
   ['connector', 'Debezium', () => 'Reads each change'],
-  ['kafka', 'Raw topics', (r) => `${number(sum(r.tables, 'raw_lag'))} to mask`],
+  ['kafka', 'Raw topics', (r) => lag(r, `${number(sum(r.tables, 'raw_lag'))} to mask`)],
   ['anonymizer', 'Anonymizer', (r) => `${number(sum(r.tables, 'quarantined'))} quarantined`],
-  ['kafka', 'Clean topics', (r) => `${number(sum(r.tables, 'clean_lag'))} to insert`],
+  ['kafka', 'Clean topics', (r) => lag(r, `${number(sum(r.tables, 'clean_lag'))} to insert`)],
   ['sink', 'Sink', () => 'Inserts the rows'],
   ['clickhouse', 'ClickHouse', (r) => count(r.tables.length, 'table')],
 ];
@@ -24,11 +30,10 @@ const support = [
 ];
 
 function health(report, stage) {
-  const troubled = (name) => report.problems.some((problem) => problem.stage === name);
   const consumer = stage === 'anonymizer' || stage === 'sink';
-  if (troubled(stage)) return ['bad', 'Problem'];
-  // Only Temporal knows how the consumers are.
-  if (consumer && troubled('temporal')) return ['warn', 'Unknown'];
+  if (troubled(report, stage)) return ['bad', 'Problem'];
+  // Only Temporal knows how the consumers are, and nothing flows without Kafka.
+  if (consumer && troubled(report, 'temporal') || blind(report) && (consumer || stage === 'connector')) return ['warn', 'Unknown'];
   return consumer && report.paused ? ['warn', 'Paused'] : ['good', 'Healthy'];
 }
 
@@ -50,7 +55,7 @@ export function overview({alert, signal}) {
   poll(signal, 5000, alert, async () => {
     const [report, {samples}] = await Promise.all([call('v1/status'), call('v1/traffic')]).catch((error) => {
       // A picture of health must not outlive the means of knowing it.
-      for (const part of [state, picture, tables]) refresh(part);
+      for (const part of [state, picture, charts, tables]) refresh(part);
       throw error;
     });
     refresh(state, verdict(report));
@@ -58,10 +63,10 @@ export function overview({alert, signal}) {
       h('div', {class: 'zones', 'aria-hidden': 'true'}, h('span', null, 'Personal data'), h('span', null, 'Masked')),
       stages(report, support, 'support', 'What runs it'));
     refresh(charts,
-      chart('Throughput', 'changes a second', samples, (s) => s.per_second),
-      chart('Lag', 'changes waiting in Kafka', samples, (s) => s.raw_lag + s.clean_lag));
+      chart('Throughput', 'changes a second', samples, (s) => s.per_second, blind(report)),
+      chart('Lag', 'changes waiting in Kafka', samples, (s) => s.raw_lag + s.clean_lag, blind(report)));
     refresh(tables, h('h2', null, 'Tables'), table('Tables', ['Table', '#To mask', '#To insert', '#Behind by', '#Quarantined', 'Withheld columns'],
-      report.tables.map((t) => [t.name, number(t.raw_lag), number(t.clean_lag), `${t.lag_seconds.toFixed(1)} s`, number(t.quarantined), t.withheld?.join(', ')])));
+      report.tables.map((t) => [t.name, ...[number(t.raw_lag), number(t.clean_lag), `${t.lag_seconds.toFixed(1)} s`].map((text) => lag(report, text)), number(t.quarantined), t.withheld?.join(', ')])));
   });
   return ['Overview', state, picture, charts, tables];
 }

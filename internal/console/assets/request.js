@@ -34,7 +34,8 @@ function progress(r) {
 
 function verdict(r) {
   if (r.state === 'done') return notice('good', 'The person is erased, and the receipt is signed. It names nobody, so keep this request’s id with your own record.');
-  return r.state === 'pending' ? notice('plain', 'The request is recorded. It goes on if you leave this page.') : notice('warn', prose(r.reason ?? 'Nothing was erased.'));
+  if (r.state === 'pending') return notice('plain', 'The request is recorded. It goes on if you leave this page.');
+  return notice('warn', prose(r.reason ?? 'Nothing was erased.'), r.state === 'ambiguous' && h('div', null, h('a', {href: '#/requests'}, 'Find the person again'), ' to see who matches, and confirm.'));
 }
 
 export function request({id, alert, signal}) {
