@@ -5,6 +5,7 @@ package tests
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -108,7 +109,7 @@ func copyUnparsed(ctx context.Context, p *pipeline.Pipeline, from, to string) er
 	})
 }
 
-// timeKafkaEngine has the engine read straight into the table's types, as one would set it up by hand.
+// timeKafkaEngine has the engine read straight into the table's types, with a consumer for each core.
 func (r *rig) timeKafkaEngine(c *config.Config, table *schema.Table, done func() bool) time.Duration {
 	var columns []string
 	for _, field := range table.Fields() {
@@ -116,8 +117,8 @@ func (r *rig) timeKafkaEngine(c *config.Config, table *schema.Table, done func()
 	}
 	r.ch(`CREATE TABLE DB.pulled AS DB.` + table.Target)
 	r.ch(fmt.Sprintf(`CREATE TABLE DB.engine (%s) ENGINE = Kafka SETTINGS kafka_broker_list = '%s', kafka_topic_list = '%s', kafka_group_name = '%s.engine',
-		kafka_format = 'JSONEachRow', kafka_flush_interval_ms = %d, date_time_input_format = 'best_effort'`,
-		strings.Join(columns, ", "), c.KafkaBrokers[0], table.CleanTopic, r.name, c.FlushInterval.Milliseconds()))
+		kafka_format = 'JSONEachRow', kafka_num_consumers = %d, kafka_thread_per_consumer = 1, kafka_flush_interval_ms = %d, date_time_input_format = 'best_effort'`,
+		strings.Join(columns, ", "), c.KafkaBrokers[0], table.CleanTopic, r.name, min(c.Partitions, runtime.NumCPU()), c.FlushInterval.Milliseconds()))
 	r.ch(`CREATE MATERIALIZED VIEW DB.pull TO DB.pulled AS SELECT * FROM DB.engine`)
 	// The engine takes some seconds to notice its view, which is no part of its rate.
 	began := r.until(5*time.Millisecond, func() bool {

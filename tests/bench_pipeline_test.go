@@ -141,6 +141,7 @@ func benchLarge(b *testing.B, f *figures) {
 	const measured = "%.0f s, and %.0f s more for Kafka"
 	f.add(figure{"Forgetting one person among 10 million rows", fmt.Sprintf(measured, one.Seconds(), oneInKafka.Seconds()), "", "Gone from ClickHouse in under 60 s", one < time.Minute})
 	f.add(figure{"Forgetting 1,000", fmt.Sprintf(measured, thousand.Seconds(), thousandInKafka.Seconds()), "One", "At most twice as long", thousand <= 2*one})
+	f.add(figure{"The worker's peak memory after those erasures", fmt.Sprint(r.peakMemory(), " MB"), "", "Under 256 MB", r.peakMemory() < 256})
 }
 
 // timeErasure returns the time from the command until the bytes have left ClickHouse, and from then until the receipts.
@@ -152,6 +153,7 @@ func (r *rig) timeErasure(people []int) (clickHouse, kafka time.Duration) {
 		return erasure.ended() || slices.Contains(r.rows(r.ledger, `SELECT DISTINCT step FROM requests WHERE pipeline = '`+r.name+`'`), "clean topics")
 	})
 	require.Equal(r, "0", r.ch(`SELECT count() FROM DB.orders WHERE customer_id IN (`+strings.Join(ids, ", ")+`)`))
+	require.Equal(r, "0", r.ch(`SELECT count() FROM DB.customers WHERE id IN (`+strings.Join(ids, ", ")+`)`))
 	r.finish(erasure)
 	require.Len(r, decode[[]forget.Request](r, erasure.stdout.String()), len(people))
 	return gone.Sub(began), time.Since(gone)

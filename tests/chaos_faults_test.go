@@ -1,7 +1,7 @@
 package tests
 
 import (
-	"strings"
+	"slices"
 	"syscall"
 	"time"
 
@@ -16,6 +16,21 @@ const outage = 12 * time.Second
 type mishap struct {
 	name   string
 	happen func()
+}
+
+// nextMishap deals from a shuffled deck of them all. Those that can strike a batch in
+// hand come first, so that the shortest round has them.
+func (c *chaos) nextMishap() mishap {
+	if len(c.deck) == 0 {
+		c.deck = c.mishaps()
+		c.random.Shuffle(len(c.deck), func(i, j int) { c.deck[i], c.deck[j] = c.deck[j], c.deck[i] })
+	}
+	i := max(0, slices.IndexFunc(c.deck, func(m mishap) bool {
+		return slices.Contains([]string{"kill a worker", "freeze a worker", "kill clickhouse"}, m.name)
+	}))
+	next := c.deck[i]
+	c.deck = slices.Delete(c.deck, i, i+1)
+	return next
 }
 
 func (c *chaos) mishaps() []mishap {
@@ -36,9 +51,7 @@ func (c *chaos) mishaps() []mishap {
 func (c *chaos) launchWorker(i int) {
 	worker := c.spawn("", c.program, "worker")
 	c.pair[i], c.workers = worker, append(c.workers, worker)
-	c.eventually("the worker is ready", func() error {
-		return expect(strings.Contains(worker.stderr.String(), "worker is ready"), "%s", worker.stderr.String())
-	})
+	c.awaitLog(worker, "worker is ready")
 }
 
 func (c *chaos) restartWorker(signal syscall.Signal) {

@@ -41,6 +41,12 @@ var transactions = []string{
 	`INSERT INTO items VALUES ((1000 + # % (1 + # / 100 % 100)) * 10, nextval('fresh'), 1, '#')`,
 }
 
+// burst is a backlog that the consumers divide among their lanes.
+const burst = `INSERT INTO products SELECT n + (SELECT count(*) FROM products) FROM generate_series(1, 50000) n`
+
+// orderAgain gives a leaver items that name only a new order.
+const orderAgain = `WITH o AS (INSERT INTO orders VALUES (nextval('fresh'), $1, 'again') RETURNING id) INSERT INTO items SELECT id, n FROM o, generate_series(1, 4) n`
+
 // longTransaction writes well before it commits, and others commit meanwhile.
 const longTransaction = `INSERT INTO orders VALUES (nextval('fresh'), 2, 'long'); UPDATE orders SET label = '#' WHERE id = 11; SELECT pg_sleep(1 + # % 6)`
 

@@ -22,7 +22,7 @@ func TestChaosNoticesASinkThatCommitsFirst(t *testing.T) {
 	c.restartServer("clickhouse")
 	stop()
 	c.settle()
-	require.ErrorContains(t, c.matches(shopWithout()), "should have")
+	require.ErrorContains(t, c.matches(c.model()), "should have")
 }
 
 // buildWith builds lethe as if a file had another text in one place.

@@ -3,11 +3,15 @@ package tests
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
+
+	"github.com/lethe-cdc/lethe/internal/forget"
 
 	"github.com/stretchr/testify/require"
 )
@@ -25,14 +29,16 @@ type chaos struct {
 	*rig
 	random *rand.Rand
 	// program is what the workers run.
-	program   string
-	pair      [2]*process
-	forgotten []int64
+	program string
+	pair    [2]*process
+	// forgotten holds the customer of each request.
+	forgotten map[string]int64
+	deck      []mishap
 	commands  []*process
 }
 
 func newChaos(t *testing.T, program string) *chaos {
-	c := &chaos{rig: newRig(t, shopSchema+";"+crowd, shopPolicy), random: rand.New(rand.NewPCG(*chaosSeed, 8)), program: program}
+	c := &chaos{rig: newRig(t, shopSchema+";"+crowd, shopPolicy), random: rand.New(rand.NewPCG(*chaosSeed, 8)), program: program, forgotten: map[string]int64{}}
 	c.env["LETHE_ANONYMIZERS"], c.env["LETHE_SINKS"] = "2", "2"
 	c.launchWorker(0)
 	c.launchWorker(1)
@@ -42,35 +48,58 @@ func newChaos(t *testing.T, program string) *chaos {
 
 func TestChaos(t *testing.T) {
 	c := newChaos(t, filepath.Join(binDir, "lethe"))
-	var deck []mishap
-	for round, left := 0, *chaosSpan; left > 0; round++ {
-		began, stop := time.Now(), c.startWorkload()
-		if round%2 == 0 {
+	for round, left := 1, *chaosSpan; left > 0; round++ {
+		began, stop, epoch := time.Now(), c.startWorkload(), c.epoch()
+		if round%2 == 1 {
 			c.begin("backfill")
+			c.eventually("the backfill has begun", func() error { return expect(c.epoch() > epoch, "not yet") })
+			epoch++
 		}
+		c.forgetNext()
+		c.begin("compact")
+		c.sql(burst)
 		for time.Since(began) < min(left, roundSpan) {
-			if len(deck) == 0 {
-				deck = c.mishaps()
-				c.random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
-			}
-			switch c.random.IntN(4) {
+			time.Sleep(time.Duration(1000+c.random.IntN(4000)) * time.Millisecond)
+			next := c.nextMishap()
+			t.Logf("%3.0f s: %s", time.Since(began).Seconds(), next.name)
+			next.happen()
+			// A later compaction or erasure would hide someone who has come back.
+			c.requireReceiptsHold()
+			switch c.random.IntN(5) {
 			case 0, 1:
 				c.forgetNext()
 			case 2:
 				c.begin("compact")
+			case 3:
+				c.sql(orderAgain, firstLeaver+c.random.IntN(len(c.forgotten)))
 			}
-			time.Sleep(time.Duration(1000+c.random.IntN(4000)) * time.Millisecond)
-			t.Logf("%3.0f s: %s", time.Since(began).Seconds(), deck[0].name)
-			deck[0].happen()
-			deck = deck[1:]
 		}
 		left -= time.Since(began)
 		changes := stop()
 		c.settle()
-		require.NoError(t, c.matches(shopWithout(c.forgotten...)))
+		require.NoError(t, c.matches(c.model()))
+		require.Equal(t, "1", c.ch(fmt.Sprintf(`SELECT min(bitShiftRight(_version, 48)) >= %d FROM DB.orders FINAL WHERE NOT _deleted`, epoch)), "the backfill has not finished")
 		c.requirePromises()
-		t.Logf("seed %d, round %d holds: %d transactions, %d people forgotten so far", *chaosSeed, round+1, changes, len(c.forgotten))
+		t.Logf("seed %d, round %d holds: %d transactions, %d people forgotten so far", *chaosSeed, round, changes, len(c.forgotten))
 	}
+	// A fault may fail a compaction, but not every one of several rounds.
+	if *chaosSpan > 2*roundSpan {
+		require.True(t, slices.ContainsFunc(c.commands, func(p *process) bool { return p.cmd.Args[1] == "compact" && p.wait().code == 0 }))
+	}
+}
+
+// epoch returns the highest that has been given out.
+func (c *chaos) epoch() int {
+	epoch, err := strconv.Atoi(c.rows(c.ledger, `SELECT epoch FROM pipelines WHERE name = '`+c.name+`'`)[0])
+	require.NoError(c, err)
+	return epoch
+}
+
+// model is the source, masked in SQL, without the forgotten.
+func (c *chaos) model() expected {
+	model := shopWithout(slices.Collect(maps.Values(c.forgotten))...)
+	model["products"] = `SELECT id FROM products`
+	return model
 }
 
 // begin starts a command, which a fault may well cut short.
@@ -80,8 +109,7 @@ func (c *chaos) begin(command string) { c.commands = append(c.commands, c.start(
 func (c *chaos) forgetNext() {
 	if len(c.forgotten) < leavers {
 		id := int64(firstLeaver + len(c.forgotten))
-		c.lethe("forget", "--yes", strconv.FormatInt(id, 10))
-		c.forgotten = append(c.forgotten, id)
+		c.forgotten[decode[[]forget.Request](c.rig, c.lethe("forget", "--yes", "--json", strconv.FormatInt(id, 10)).stdout)[0].ID] = id
 	}
 }
 
@@ -100,10 +128,20 @@ func (c *chaos) settle() {
 	}
 }
 
-func (c *chaos) requirePromises() {
-	for _, id := range c.forgotten {
+// requireReceiptsHold looks for any version of a row of someone who has a receipt.
+func (c *chaos) requireReceiptsHold() {
+	for _, request := range c.rows(c.ledger, `SELECT request FROM receipts WHERE pipeline = '`+c.name+`'`) {
 		require.Equal(c, "0", c.ch(fmt.Sprintf(`SELECT (SELECT count() FROM DB.customers WHERE id = %d) + (SELECT count() FROM DB.orders WHERE customer_id = %[1]d)
-			+ (SELECT count() FROM DB.items WHERE order_id = %[1]d * 10)`, id)), "versions of customer %d", id)
+			+ (SELECT count() FROM DB.items WHERE order_id = %[1]d * 10)`, c.forgotten[request])), "versions of customer %d", c.forgotten[request])
+	}
+}
+
+func (c *chaos) requirePromises() {
+	c.requireReceiptsHold()
+	customers := c.topicText(c.cleanTopic("customers"))
+	require.Contains(c, customers, `{"id":1,`)
+	for _, id := range c.forgotten {
+		require.Empty(c, found(customers, []string{fmt.Sprintf(`{"id":%d,`, id)}), "in the clean topic")
 	}
 	require.Contains(c, c.pg(`SELECT email FROM customers WHERE id = 1`), planted)
 	c.requireNowherePastRaw([]string{planted})

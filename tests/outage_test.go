@@ -2,12 +2,10 @@ package tests
 
 import (
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -20,62 +18,6 @@ func silentPort(t *testing.T) string {
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	return listener.Addr().String()
-}
-
-// A gate stands between Lethe and a server, so that one test can have an outage to itself.
-type gate struct {
-	address string
-	// shut is held for as long as nothing is to pass.
-	shut sync.RWMutex
-}
-
-func newGate(t *testing.T, server string) *gate {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = listener.Close() })
-	g := &gate{address: listener.Addr().String()}
-	pass := func(to, from net.Conn) {
-		_, _ = io.Copy(gated{g, to}, from)
-		_ = to.Close()
-	}
-	go func() {
-		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
-			if far, err := net.Dial("tcp", server); err == nil {
-				go pass(near, far)
-				go pass(far, near)
-			}
-		}
-	}()
-	return g
-}
-
-type gated struct {
-	gate *gate
-	to   io.Writer
-}
-
-func (g gated) Write(p []byte) (int, error) {
-	g.gate.shut.RLock()
-	defer g.gate.shut.RUnlock()
-	return g.to.Write(p)
-}
-
-// close stops all traffic until open is called, or the test ends.
-func (g *gate) close(t *testing.T) (open func()) {
-	g.shut.Lock()
-	open = sync.OnceFunc(g.shut.Unlock)
-	t.Cleanup(open)
-	return open
-}
-
-// newGatedRig has a gate before ClickHouse. The gate comes first, so that it is still there for the rig's teardown.
-func newGatedRig(t *testing.T, ddl, policy string) (*rig, *gate) {
-	const setting = "LETHE_CLICKHOUSE_URL"
-	server := hostOf(t, stack.Env()[setting])
-	g := newGate(t, server)
-	r := newRig(t, ddl, policy)
-	r.env[setting] = strings.Replace(r.env[setting], server, g.address, 1)
-	return r, g
 }
 
 func TestCommandsNameAServerThatHangsOrAWorkerThatHasDied(t *testing.T) {
@@ -151,6 +93,9 @@ func TestAClickHouseOutageLeavesTheBacklogInKafka(t *testing.T) {
 	t.Parallel()
 	r, clickHouse := newGatedRig(t, `CREATE TABLE pages (id int PRIMARY KEY, body text)`, "salt: s\ntables:\n  pages:\n")
 	r.provision()
+	// Rows that hardly compress must not make the consumers fetch more of those that do.
+	r.sql(`INSERT INTO pages SELECT -n, (SELECT string_agg(md5(n || '.' || i), '') FROM generate_series(1, 125) i) FROM generate_series(1, 5000) n`)
+	r.awaitClickHouse(`SELECT count() FROM DB.pages`, "5000")
 	open := clickHouse.close(t)
 	r.sql(`INSERT INTO pages SELECT n, repeat(md5(n::text), 625) FROM generate_series(1, 25000) n`)
 	r.eventually("500 MB have been masked", func() error {
@@ -159,11 +104,11 @@ func TestAClickHouseOutageLeavesTheBacklogInKafka(t *testing.T) {
 		for _, at := range masked[r.rawTopic("pages")] {
 			count += at.At
 		}
-		return expect(count == 25000, "%d so far (%v)", count, err)
+		return expect(count == 30000, "%d so far (%v)", count, err)
 	})
-	require.Equal(t, "0", r.ch(`SELECT count() FROM DB.pages`))
+	require.Equal(t, "5000", r.ch(`SELECT count() FROM DB.pages`))
 	t.Log(r.peakMemory(), "MB")
 	require.Less(t, r.peakMemory(), 400)
 	open()
-	r.awaitClickHouse(`SELECT count(), sum(length(body)) FROM DB.pages_current`, "25000 | 500000000")
+	r.awaitClickHouse(`SELECT count(), sum(length(body)) FROM DB.pages_current`, "30000 | 520000000")
 }
