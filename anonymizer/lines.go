@@ -167,8 +167,13 @@ func similar(written, column string) bool {
 	return distance <= max(2, len(written)/4) && distance < len(column)-1
 }
 
+const errUnmarked unreadable = "it has NUL bytes, as UTF-16 without a byte order mark does; save it as UTF-8"
+
 func (m *lineMasker) maskLine(out *output, line []byte, number int) (outcome, error) {
 	m.refusal, m.key = nil, m.key[:0]
+	if bytes.IndexByte(line, 0) >= 0 {
+		return ignored, errUnmarked
+	}
 	line, err := m.translator.Translate(nil, line, 0)
 	if err == nil {
 		err = m.decode(line)

@@ -132,6 +132,20 @@ func TestCancelledBackfillsLoseNothing(t *testing.T) {
 	r.lethe("backfill")
 	r.requireWell(itemsAsTheyAre)
 
+	// One that fails.
+	r.worker().kill()
+	r.env["LETHE_SLOT_TIMEOUT"] = "3s"
+	r.startWorker()
+	backfill, unblock = blocked()
+	out := backfill.wait()
+	require.Equal(t, 1, out.code)
+	require.Contains(t, out.stderr, "has waited 3s for an open transaction")
+	unblock()
+	r.requireWell(itemsAsTheyAre)
+	r.worker().kill()
+	delete(r.env, "LETHE_SLOT_TIMEOUT")
+	r.startWorker()
+
 	// A terminated one runs no clean-up, so the watcher must.
 	backfill, unblock = blocked()
 	r.temporal("workflow", "terminate", "--workflow-id", r.rows(r.ledger, `SELECT holder_workflow FROM pipelines WHERE name = '`+r.name+`'`)[0])
@@ -297,6 +311,7 @@ func TestInvalidatedSlotAndStalledCompaction(t *testing.T) {
 	erasure := r.start("forget", "1", "--yes", "--wait")
 	r.awaitProblem("Kafka's compaction has kept a request to forget waiting")
 	require.Contains(t, r.metrics(), `lethe_forget_requests_open{pipeline="`+r.name+`"} 1`)
+	require.Regexp(t, `lethe_forget_oldest_age_seconds\S+ [1-9]`, r.metrics())
 	cleaner(kadm.AlterConfig{Op: kadm.DeleteConfig})
 	r.succeeds(erasure)
 

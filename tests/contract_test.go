@@ -182,14 +182,18 @@ func (c *contract) forgetTwo() {
 	c.forgotten = 11
 	kept := c.forget("--by", "email="+strings.ToUpper(contractEmail(11)))
 	require.Equal(c, "people 1/0/1, orders 1/0/1", counts(kept, receipt.Source))
+	// MySQL logs nothing of the order that this cascades to.
+	c.sql(`DELETE FROM people WHERE id = 14`)
+	c.lethe("forget", "14", "--yes")
 	deleted := c.forget("12", "--delete-source")
+	c.awaitRequests(3)
 	require.Equal(c, "people 1/1/0, orders 1/1/0", counts(deleted, receipt.Source))
 	require.Equal(c, "0 | 0", c.pg(`SELECT (SELECT count(*) FROM people WHERE id = 12), (SELECT count(*) FROM orders WHERE person_id = 12)`))
 	require.Empty(c, found(c.topicText(c.topics(".cdc")...), []string{contractEmail(11), contractEmail(12)}))
 
 	c.sql(`UPDATE orders SET total = 1 WHERE id IN (11, 13)`)
 	c.converges(c.masked())
-	require.Equal(c, "0 | 0", c.ch(`SELECT (SELECT count() FROM DB.people WHERE id IN (11, 12)), (SELECT count() FROM DB.orders WHERE person_id IN (11, 12))`))
+	require.Equal(c, "0 | 0", c.ch(`SELECT (SELECT count() FROM DB.people WHERE id IN (11, 12, 14)), (SELECT count() FROM DB.orders WHERE person_id IN (11, 12, 14))`))
 }
 
 func (c *contract) verify() {

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lethe-cdc/lethe/workflows"
+
 	"github.com/bufbuild/protocompile"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/encoding/protojson"
@@ -98,6 +100,12 @@ func TestSortingAndPartitioningLeaveNoDuplicate(t *testing.T) {
 	r.editPolicy(&policy, "order_by: [label]", "order_by: [customer_id]", "toYYYYMM(placed)", "toYear(placed)")
 	r.provision()
 	require.Equal(t, "customer_id, id, placed | toYear(placed)", layout())
+	r.holdMerges()
 	r.lethe("compact")
+	r.sql(`UPDATE orders SET label = 'again' WHERE placed > '2024-12-31'`)
+	r.converges(shopWithout(1))
+	// Of the two years of orders, and the other two tables with rows, one has changed.
+	compacted := decode[workflows.CompactResult](r, r.lethe("compact", "--json").stdout)
+	require.Equal(t, []int{1, 3}, []int{compacted.Merged, compacted.AlreadyMerged})
 	r.requireWell(shopWithout(1))
 }

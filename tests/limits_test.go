@@ -11,7 +11,7 @@ func TestTypesThatCannotArriveExactAreRefused(t *testing.T) {
 	t.Parallel()
 	refused := []string{
 		"bit varying", "time with time zone", "pair", "mood[]", "price[]", "pair[]", "money[]", "name[]", "interval[]", "xml[]",
-		"point[]", "bit(3)[]", "integer[]", "int2vector", "floatrange", "regclass", "polygon",
+		"point[]", "bit(3)[]", "bit varying[]", "integer[]", "int2vector", "floatrange", "regclass", "polygon",
 	}
 	ddl := `CREATE TYPE mood AS ENUM ('sad'); CREATE DOMAIN price AS numeric(6,2); CREATE TYPE pair AS (a int, b text);
 		CREATE TYPE floatrange AS RANGE (subtype = float8); CREATE TABLE odd (id int PRIMARY KEY`
@@ -41,7 +41,8 @@ func TestConversionsAreCountedAndWhatHasNoneIsNamed(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, `CREATE TABLE edges (id int, day date DEFAULT '2024-01-02', at timestamptz, amount numeric(5,2), due numeric(5,2) NOT NULL DEFAULT 0,
 		ints int[] DEFAULT '{}', texts text[] DEFAULT '{}', dates date[] DEFAULT '{}', amounts numeric[] DEFAULT '{}', PRIMARY KEY (id, day))`, "salt: s\ntables:\n  edges:\n")
-	r.provision()
+	r.sql(`ALTER TABLE edges ADD CHECK (array_ndims(dates) = 1)`)
+	require.Equal(t, []string{"edges.ints", "edges.amounts"}, found(r.provision().stderr, []string{"edges.ints", "edges.texts", "edges.dates", "edges.amounts"}), "warnings")
 	r.sql(`INSERT INTO edges (id, at) VALUES (1, '9999-12-31 00:00+00'), (2, 'infinity'), (3, '10000-01-02');
 		INSERT INTO edges (id, amount) VALUES (4, 'NaN');
 		INSERT INTO edges (id, ints) VALUES (5, NULL);

@@ -22,28 +22,7 @@ import (
 	"github.com/lethe-cdc/lethe/internal/status"
 )
 
-const notesDDL = `CREATE TABLE notes (id int PRIMARY KEY, title varchar(20), body varchar(20));
-	INSERT INTO notes VALUES (1, 'a', 'private'), (2, 'b', 'private'), (3, 'c', 'private');`
-
-const notesPolicy = "salt: s\ntables:\n  notes:\n    fields: {body: drop}\n"
-
-var allNotes = expected{"notes": `SELECT id, title FROM notes`}
-
-func TestInventoryKeepsOneRowThroughAChangeOfStatus(t *testing.T) {
-	t.Parallel()
-	read := func(name string) string {
-		text, err := os.ReadFile("../examples/inventory/" + name)
-		require.NoError(t, err)
-		return string(text)
-	}
-	r := newMySQLRig(t, read("schema.sql"), read("anonymize.yaml"))
-	r.provision()
-	require.Equal(t, "id, status", r.ch(`SELECT sorting_key FROM system.tables WHERE database = '`+r.name+`' AND name = 'orders'`))
-	r.sql(`UPDATE orders SET status = 'paid' WHERE id = 1`)
-	r.awaitClickHouse(`SELECT * FROM DB.orders_current WHERE id = 1`, "1 | paid | 12.50")
-	r.converges(expected{"orders": `SELECT * FROM orders`})
-	r.verifies()
-}
+func TestMySQLWithoutASnapshot(t *testing.T) { requireNoHistoryUnasked(t, (*rig).useMySQL) }
 
 func TestMySQLFromInitThroughChangesOfSchema(t *testing.T) {
 	t.Parallel()

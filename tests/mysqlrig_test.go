@@ -81,3 +81,10 @@ func (r *rig) mysqlRows(query string) (lines []string) {
 	slices.Sort(lines)
 	return lines
 }
+
+const notesDDL = `CREATE TABLE notes (id int PRIMARY KEY, title varchar(20), body varchar(20));
+	INSERT INTO notes VALUES (1, 'a', 'private'), (2, 'b', 'private'), (3, 'c', 'private');`
+
+const notesPolicy = "salt: s\ntables:\n  notes:\n    fields: {body: drop}\n"
+
+var allNotes = expected{"notes": `SELECT id, title FROM notes`}

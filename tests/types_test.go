@@ -89,6 +89,14 @@ var typeCases = []struct {
 	{"inets", "inet[]", "Array(Nullable(String))", [3][2]string{{"{192.0.2.1,NULL}", "['192.0.2.1',NULL]"}, {"{}", "[]"}, {"{10.0.0.0/8}", "['10.0.0.0/8']"}}},
 	{"spans", "numrange[]", "Array(Nullable(String))", [3][2]string{{`{"[1.50,2)",NULL}`, "['[1.50,2)',NULL]"}, {"{}", "[]"}, {"{empty}", "['empty']"}}},
 	{"stays", "tstzrange[]", "Array(Nullable(String))", [3][2]string{{`{"[2024-01-02 03:00+02,)",NULL}`, `['["2024-01-02 01:00:00+00",)',NULL]`}, {"{}", "[]"}, {"{empty}", "['empty']"}}},
+	{"varchar", "varchar(5)", "String", [3][2]string{{"a "}, {""}, {"ééééé"}}},
+	{"plain", "json", "String", [3][2]string{{`{"b":  1, "b": 2}`}, {"null"}, {"1.50"}}},
+	{"network", "cidr", "String", [3][2]string{{"10.0.0.0/8"}, {"192.0.2.1/32"}, {"2001:db8::/32"}}},
+	{"mac6", "macaddr", "String", [3][2]string{{"08-00-2B-01-02-03", "08:00:2b:01:02:03"}, {"00:00:00:00:00:00"}, {"ff:ff:ff:ff:ff:ff"}}},
+	{"bigrange", "int8range", "String", [3][2]string{{"[1,9007199254740993)"}, {"empty"}, {"(,)"}}},
+	{"period", "tsrange", "String", [3][2]string{{`["2024-01-02 03:04:05.12",infinity)`}, {"empty"}, {"(,)"}}},
+	{"between", "numrange", "String", [3][2]string{{"(1.50,2]"}, {"empty"}, {"(,0]"}}},
+	{"endless", "numeric", "String", [3][2]string{{"Infinity", "POSITIVE_INFINITY"}, {"-Infinity", "NEGATIVE_INFINITY"}, {"0"}}},
 	{"Odd `name\\ (x, ?)", "int", "Int32", [3][2]string{{"1"}, {"2"}, {"3"}}},
 }
 

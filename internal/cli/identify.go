@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -60,6 +61,9 @@ func (w *who) identifiers(service *forget.Service, stdin io.Reader) ([]forget.La
 	text, err := io.ReadAll(decoded(stdin))
 	if err != nil {
 		return nil, fault.New("check --from-file", "%v", err)
+	}
+	if bytes.IndexByte(text, 0) >= 0 {
+		return nil, fault.New("save it as UTF-8", "%s has NUL bytes, as UTF-16 without a byte order mark does", w.file)
 	}
 	var ids []forget.Labelled
 	var problems fault.List

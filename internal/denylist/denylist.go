@@ -96,7 +96,7 @@ type List struct {
 	Version, Resets int64
 
 	tokens map[Token]struct{}
-	// sieve has two bits set for each token. It is small enough to stay in the processor's
+	// sieve has four bits set for each token. It is small enough to stay in the processor's
 	// cache, and tells of most tokens that they are not on the list.
 	sieve   []uint64
 	schemes map[string][]Scheme
@@ -134,7 +134,7 @@ const tokensPerWord = 8
 
 // sift returns a token's place in the sieve, whose length is a power of two.
 func (l *List) sift(token Token) (word *uint64, bits uint64) {
-	return &l.sieve[binary.LittleEndian.Uint64(token[:])&uint64(len(l.sieve)-1)], 1<<(token[8]%64) | 1<<(token[9]%64)
+	return &l.sieve[binary.LittleEndian.Uint64(token[:])&uint64(len(l.sieve)-1)], 1<<(token[8]%64) | 1<<(token[9]%64) | 1<<(token[10]%64) | 1<<(token[11]%64)
 }
 
 // AddScheme records that some of a table's entries have a scheme.

@@ -145,13 +145,22 @@ func (s *Source) checkArrays(ctx context.Context, t *schema.Table, f *source.Fin
 		if !c.Source.Array {
 			continue
 		}
-		var nested bool
+		var nested, guarded bool
 		column := quote(c.SourceName)
 		if err := s.pool.QueryRow(ctx, "SELECT EXISTS (SELECT FROM "+source.FirstRows(quoteTable(t.Source), column)+" WHERE array_ndims("+column+") > 1)").Scan(&nested); err != nil {
 			return failed("check the arrays of "+t.Name, err)
 		}
-		if nested {
+		err := s.pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_constraint
+			WHERE conrelid = $1::bigint::oid AND contype = 'c' AND $2 = ANY(conkey) AND pg_get_constraintdef(oid) LIKE '%array_ndims%')`, t.SourceID, c.Position).Scan(&guarded)
+		switch {
+		case err != nil:
+			return failed("check the arrays of "+t.Name, err)
+		case nested:
 			f.Problems.Add("give it the rule drop", "%s.%s holds arrays of several dimensions, which Debezium does not send faithfully", t.Name, c.SourceName)
+		case !guarded && c.Source.Kind != schema.Text:
+			// The anonymizer notices those of text.
+			f.Warnings.Add("if the application could write one, run `ALTER TABLE "+quoteTable(t.Source)+" ADD CHECK (array_ndims("+column+") = 1) NOT VALID`",
+				"an array of several dimensions in %s.%s could arrive as NULLs, which only `lethe verify` would notice", t.Name, c.SourceName)
 		}
 	}
 	return nil

@@ -1,0 +1,18 @@
+package pipeline
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestASnapshotEstimatesWhatIsLeft(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := Snapshot{Estimate: 4000, Began: time.Now().Add(-time.Minute)}
+		require.Equal(t, "0 rows read", s.describe(0))
+		require.Equal(t, "1,000 of about 4,000 rows read, about 3m0s left", s.describe(1000))
+		require.Equal(t, "5,000 rows read", s.describe(5000))
+	})
+}
