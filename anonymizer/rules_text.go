@@ -28,8 +28,8 @@ func truncate(dst, text []byte, _ *secrets) ([]byte, bool) {
 }
 
 func nextWord(text []byte) (word, rest []byte) {
-	start := 0
-	for at, size := 0, 1; at < len(text); at += size {
+	var start, size int
+	for at := 0; at < len(text); at += size {
 		// Beyond ASCII, every space begins with one of four bytes.
 		if size = 1; text[at] > ' ' && text[at] != 0xC2 && text[at]-0xE1 > 2 {
 			continue

@@ -111,6 +111,11 @@ func TestAClickHouseOutageLeavesTheBacklogInKafka(t *testing.T) {
 	require.Less(t, r.peakMemory(), 400)
 	open()
 	r.awaitClickHouse(`SELECT count(), sum(length(body)) FROM DB.pages_current`, "30000 | 520000000")
+	t.Log(r.peakMemory(), "MB")
+	require.Less(t, r.peakMemory(), 500, "nor may it be read all at once afterwards")
+
+	r.worker().kill()
+	r.startWorker()
 	r.verifies()
 	t.Log(r.peakMemory(), "MB")
 	require.Less(t, r.peakMemory(), 400, "verify must not hold the table")

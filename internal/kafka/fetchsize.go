@@ -13,26 +13,29 @@ const (
 	recordMemory = 240
 	// leastInflation is assumed of any records, since the next may be another table's.
 	leastInflation = 16
+	// firstInflation is assumed until some records have been seen. LZ4 can do no more.
+	firstInflation = 256
 )
 
-// boundedFetches returns the options of one client whose fetches shrink to stay near fetchMemory. Kafka
+// boundedFetches returns the options of one client whose fetches stay near fetchMemory. Kafka
 // limits a fetch by its compressed size, and that grows 2 times for hashes and 40 for narrow rows.
 func boundedFetches() []kgo.Opt {
-	total, each := fetchLimits(leastInflation)
-	return []kgo.Opt{kgo.FetchMaxBytes(total), kgo.FetchMaxPartitionBytes(each), kgo.WithHooks(&fetchSizer{})}
+	total, each := fetchLimits(firstInflation)
+	return []kgo.Opt{kgo.FetchMaxBytes(total), kgo.FetchMaxPartitionBytes(each), kgo.WithHooks(&fetchSizer{assumed: firstInflation})}
 }
 
 // fetchLimits leaves room for several partitions, which different cores can then work on.
 func fetchLimits(inflation int) (total, perPartition int32) {
-	total = int32(fetchMemory / inflation)
+	total = int32(max(fetchMemory/inflation, 1<<10))
 	return total, total / 3
 }
 
+// A fetchSizer shrinks the limits at the first batch that calls for it, and lets them grow once a while has passed without one.
 type fetchSizer struct {
 	client *kgo.Client
 	mu     sync.Mutex
-	// These count bytes since the limits were last set.
-	fetched, decoded int
+	// assumed is the inflation that the limits are set for, and worst the greatest in the latest decoded bytes.
+	assumed, worst, decoded int
 }
 
 func (s *fetchSizer) OnNewClient(client *kgo.Client) { s.client = client }
@@ -40,9 +43,10 @@ func (s *fetchSizer) OnNewClient(client *kgo.Client) { s.client = client }
 func (s *fetchSizer) OnFetchBatchRead(_ kgo.BrokerMetadata, _ string, _ int32, batch kgo.FetchBatchMetrics) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.fetched += batch.CompressedBytes
-	if s.decoded += batch.UncompressedBytes + batch.NumRecords*recordMemory; s.decoded >= fetchMemory/2 {
-		s.client.UpdateFetchMaxBytes(fetchLimits(max(leastInflation, s.decoded/max(1, s.fetched))))
-		s.fetched, s.decoded = 0, 0
+	size := batch.UncompressedBytes + batch.NumRecords*recordMemory
+	s.decoded, s.worst = s.decoded+size, max(s.worst, leastInflation, size/max(1, batch.CompressedBytes))
+	if s.worst > s.assumed || s.decoded >= fetchMemory/2 {
+		s.assumed, s.worst, s.decoded = s.worst, 0, 0
+		s.client.UpdateFetchMaxBytes(fetchLimits(s.assumed))
 	}
 }

@@ -71,6 +71,13 @@ func (c *Cluster) Close() { c.client.Close() }
 // Ping checks that a broker answers and accepts the login.
 func (c *Cluster) Ping(ctx context.Context) error {
 	err := c.client.Ping(ctx)
+	if kgo.IsRetryableBrokerErr(err) {
+		// A request that shares its connection with a refused one learns only that it has closed.
+		if alone, refused := kgo.NewClient(c.options...); refused == nil {
+			defer alone.Close()
+			err = alone.Ping(ctx)
+		}
+	}
 	if problem := c.login.explain(err); problem != nil {
 		return problem
 	}

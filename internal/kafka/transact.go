@@ -3,6 +3,7 @@ package kafka
 import (
 	"cmp"
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -30,9 +31,15 @@ func Transaction(ctx context.Context, transact *kgo.GroupTransactSession, fill f
 		return false, wrap("begin a Kafka transaction", err)
 	}
 	first := kgo.AbortingFirstErrPromise(transact.Client())
+	var written atomic.Int64
 	failure := fill(func(records []kgo.Record) {
 		for i := range records {
+			size := int64(len(records[i].Value))
 			transact.Produce(ctx, &records[i], first.Promise())
+			// A reader must decode a record batch whole, and the client's limit on one has to admit the largest row.
+			if all := written.Add(size); all/fetchMemory != (all-size)/fetchMemory {
+				_ = transact.Client().Flush(ctx) // It fails only with ctx, and then so does the next.
+			}
 		}
 	})
 	if err := transact.Client().Flush(ctx); err != nil {

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -65,23 +66,28 @@ func (r *rowReader) After(ctx context.Context, key []string, limit int) ([]sourc
 			where, args = column+" > "+bound+" OR "+column+" = "+bound+" AND ("+where+")", append([]any{key[i], key[i]}, args...)
 		}
 	}
-	return r.read(ctx, fmt.Sprintf("%s t WHERE %s ORDER BY %s LIMIT %d", r.source.quoteTable(r.table.Name), where, strings.Join(order, ", "), limit), args...)
+	return r.read(ctx, source.ChunkBytes, fmt.Sprintf("%s t WHERE %s ORDER BY %s LIMIT %d", r.source.quoteTable(r.table.Name), where, strings.Join(order, ", "), limit), args...)
 }
 
 // Get returns those rows with the keys that exist.
 func (r *rowReader) Get(ctx context.Context, keys [][]string) ([]source.Row, error) {
-	return r.read(ctx, r.source.join(source.Selection{Table: r.table, Columns: r.key}, func(c *schema.SourceColumn, value string) string {
+	return r.read(ctx, math.MaxInt, r.source.join(source.Selection{Table: r.table, Columns: r.key}, func(c *schema.SourceColumn, value string) string {
 		return "t." + quote(c.Name) + " = " + spellKey(c).value(value)
 	}), list(keys))
 }
 
-func (r *rowReader) read(ctx context.Context, from string, args ...any) (rows []source.Row, err error) {
+// read keeps rows until their events fill room.
+func (r *rowReader) read(ctx context.Context, room int, from string, args ...any) (rows []source.Row, err error) {
 	err = each(ctx, r.source.db, func(cells []*string) {
+		if room <= 0 {
+			return
+		}
 		event := []byte(`{"op":"r","after":{`)
 		for i, c := range r.columns {
 			event = append(appendAsDebezium(append(event, record.Label(c.Name)...), c.Type, cells[len(r.key)+i]), ',')
 		}
 		event = append(event[:len(event)-1], "}}"...)
+		room -= len(event)
 		digest := sha256.Sum256(event)
 		rows = append(rows, source.Row{Key: orEmpty(cells[:len(r.key)]), Version: string(digest[:16]), Recurs: true, Event: event})
 	}, r.selects+from, args...)

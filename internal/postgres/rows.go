@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -98,7 +99,7 @@ func (r *rowReader) After(ctx context.Context, key []string, limit int) ([]sourc
 		bounds, args = append(bounds, fmt.Sprintf("$%d::text::%s", i+1, r.types[i])), append(args, text)
 		where = " WHERE (" + keys + ") > (" + strings.Join(bounds, ", ") + ")"
 	}
-	return r.read(ctx, fmt.Sprintf("%s%s ORDER BY %s LIMIT %d", r.selects, where, keys, limit), args)
+	return r.read(ctx, source.ChunkBytes, fmt.Sprintf("%s%s ORDER BY %s LIMIT %d", r.selects, where, keys, limit), args)
 }
 
 // Get returns those rows with the keys that exist.
@@ -113,14 +114,23 @@ func (r *rowReader) Get(ctx context.Context, keys [][]string) ([]source.Row, err
 		args, lists, names = append(args, texts), append(lists, fmt.Sprintf("$%d::text[]", i+1)), append(names, fmt.Sprint("k", i))
 		same = append(same, fmt.Sprintf("%s = u.k%d::%s", column, i, r.types[i]))
 	}
-	return r.read(ctx, r.selects+" JOIN unnest("+strings.Join(lists, ", ")+") u("+strings.Join(names, ", ")+") ON "+strings.Join(same, " AND "), args)
+	return r.read(ctx, math.MaxInt, r.selects+" JOIN unnest("+strings.Join(lists, ", ")+") u("+strings.Join(names, ", ")+") ON "+strings.Join(same, " AND "), args)
 }
 
-func (r *rowReader) read(ctx context.Context, sql string, args []any) (rows []source.Row, err error) {
-	err = r.source.inSession(ctx, pgx.TxOptions{}, func(in session) (err error) {
-		found, _ := in.tx.Query(ctx, sql, args...) // CollectRows reports the error.
-		rows, err = pgx.CollectRows(found, r.scan)
-		return err
+// read keeps rows until their events fill room.
+func (r *rowReader) read(ctx context.Context, room int, sql string, args []any) (rows []source.Row, err error) {
+	err = r.source.inSession(ctx, pgx.TxOptions{}, func(in session) error {
+		found, _ := in.tx.Query(ctx, sql, args...) // Err reports the error.
+		for room > 0 && found.Next() {
+			row, err := r.scan(found)
+			if err != nil {
+				found.Close()
+				return err
+			}
+			rows, room = append(rows, row), room-len(row.Event)
+		}
+		found.Close()
+		return found.Err()
 	})
 	return rows, failed("read "+r.table, err)
 }

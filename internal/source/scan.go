@@ -2,10 +2,10 @@ package source
 
 import "context"
 
-// A chunk grows to maxChunkRows while it stays under chunkBytes.
 const (
 	maxChunkRows = 10_000
-	chunkBytes   = 8 << 20
+	// ChunkBytes is the size of events with which a chunk is full, however few its rows.
+	ChunkBytes = 8 << 20
 )
 
 // Scan visits a table's rows in key order, a chunk at a time, in bounded memory.
@@ -16,14 +16,14 @@ func Scan(ctx context.Context, reader RowReader, visit func(chunk []Row) error) 
 		if err != nil || len(rows) == 0 {
 			return err
 		}
-		// A table that keeps growing would never give an empty chunk.
-		if err := visit(rows); err != nil || len(rows) < limit {
-			return err
-		}
 		size := 0
 		for _, row := range rows {
 			size += len(row.Event)
 		}
-		after, limit = rows[len(rows)-1].Key, max(1, min(maxChunkRows, 8*limit, len(rows)*chunkBytes/size))
+		// A table that keeps growing would never give an empty chunk.
+		if err := visit(rows); err != nil || len(rows) < limit && size < ChunkBytes {
+			return err
+		}
+		after, limit = rows[len(rows)-1].Key, max(1, min(maxChunkRows, 8*limit, len(rows)*ChunkBytes/size))
 	}
 }

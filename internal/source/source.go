@@ -65,7 +65,7 @@ type Row struct {
 
 // RowReader reads a table in short queries, so that no transaction stays open.
 type RowReader interface {
-	// After returns up to limit rows in key order, from the first or after a key.
+	// After returns up to limit rows in key order, from the first or after a key. It stops at the row that fills [ChunkBytes].
 	After(ctx context.Context, key []string, limit int) ([]Row, error)
 	// Get returns those rows with the keys that exist.
 	Get(ctx context.Context, keys [][]string) ([]Row, error)

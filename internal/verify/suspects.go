@@ -2,21 +2,21 @@ package verify
 
 import (
 	"context"
-	"slices"
 
 	"github.com/lethe-cdc/lethe/internal/rowkey"
 	"github.com/lethe-cdc/lethe/internal/source"
 )
 
-// suspect is a row that differed, without its Event. strikes counts the barriers in a row that it has outlasted unchanged.
+// suspect is a row that differed, with the size of its Event in place of that. strikes counts the barriers in a row that it has outlasted unchanged.
 type suspect struct {
 	source.Row
-	strikes int
+	size, strikes int
 }
 
 func suspectOf(row source.Row, strikes int) suspect {
-	row.Event = nil
-	return suspect{row, strikes}
+	s := suspect{row, len(row.Event), strikes}
+	s.Event = nil
+	return s
 }
 
 // settle decides the suspects.
@@ -30,10 +30,15 @@ func (v *verifier) settle(ctx context.Context) error {
 		}
 		waiting := v.suspects
 		v.suspects = nil
-		for chunk := range slices.Chunk(waiting, v.chunk) {
-			if err := v.recheck(ctx, chunk); err != nil {
+		for len(waiting) > 0 {
+			n := 0
+			for size := 0; n < min(len(waiting), maxSuspects) && size < source.ChunkBytes; n++ {
+				size += waiting[n].size
+			}
+			if err := v.recheck(ctx, waiting[:n]); err != nil {
 				return err
 			}
+			waiting = waiting[n:]
 		}
 	}
 	v.result.Unsettled, v.suspects = v.result.Unsettled+int64(len(v.suspects)), nil

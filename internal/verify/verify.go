@@ -53,8 +53,6 @@ type verifier struct {
 	masker *anonymizer.RowMasker
 	// expected and stored read the kept fields of a record from each side.
 	expected, stored *record.Reader
-	// chunk is how many rows have been seen to fit in memory.
-	chunk int
 	// since is the version from which a table without its snapshot is whole. It is 0 for any other.
 	since    uint64
 	suspects []suspect
@@ -78,7 +76,7 @@ func Table(ctx context.Context, p *pipeline.Pipeline, name string) (Result, erro
 	}
 	fields := schema.ColumnNames(t.Kept())
 	v := &verifier{
-		Pipeline: p, table: t, source: p.Source.Rows(t, catalog.Table(name)), chunk: 1,
+		Pipeline: p, table: t, source: p.Source.Rows(t, catalog.Table(name)),
 		expected: record.NewReader(fields), stored: record.NewReader(fields), result: Result{Table: name},
 	}
 	standing, err := p.Ledger.Snapshots(ctx)
@@ -137,7 +135,6 @@ func (v *verifier) walk(ctx context.Context, visit func([]source.Row, comparison
 		if err := v.Warehouse.Enrol(ctx, c.keys); err != nil {
 			return err
 		}
-		v.chunk = max(v.chunk, len(rows))
 		return visit(rows, c)
 	})
 }
