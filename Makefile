@@ -19,14 +19,14 @@ down: build
 
 # The end-to-end tests install and start their own servers, and mostly wait on them.
 test:
-	go test -count=1 -parallel 4 -timeout 30m ./...
+	go test -count=1 -parallel 6 -timeout 30m ./...
 
 test-unit:
 	go test $$(go list ./... | grep -v '/tests$$')
 
 # The build tag adds the tests that take too long for every change.
 test-all:
-	go test -count=1 -parallel 4 -timeout 60m -tags long ./...
+	go test -count=1 -parallel 6 -timeout 60m -tags long ./...
 
 # It prints the table of docs/performance.md. PART=drain runs one part of it.
 bench:

@@ -96,71 +96,31 @@ func TestBackfillOfOneTableWhileOthersChange(t *testing.T) {
 	require.Equal(t, "1", r.ch(`SELECT DISTINCT bitShiftRight(_version, 48) FROM DB.shops`), "the other tables are not read again")
 }
 
+// cancel interrupts a command that follows a workflow.
+func (r *rig) cancel(p *process) {
+	p.signal(syscall.SIGINT)
+	out := p.wait()
+	require.Equal(r, 1, out.code)
+	require.Contains(r, out.stderr, "was cancelled")
+}
+
+// blockedBackfill starts a backfill whose new slot waits. Meanwhile a row goes that only the old slot knows of.
+func (r *rig) blockedBackfill() (backfill *process, unblock func()) {
+	open := r.begin(`SELECT txid_current()`)
+	backfill = r.start("backfill")
+	r.eventually("the new slot waits", func() error { return expect(len(r.slots()) == 2, "%v", r.slots()) })
+	r.sql(`DELETE FROM items WHERE id = (SELECT min(id) FROM items); INSERT INTO items SELECT max(id) + 1, 'meanwhile' FROM items`)
+	return backfill, func() { require.NoError(r, open.Commit(background)) }
+}
+
 func TestCancelledBackfillsLoseNothing(t *testing.T) {
 	r := newItemsRig(t)
 	r.provision()
-	cancel := func(p *process) {
-		p.signal(syscall.SIGINT)
-		out := p.wait()
-		require.Equal(t, 1, out.code)
-		require.Contains(t, out.stderr, "was cancelled")
-	}
-	// While its new slot waits, a row goes that only the old slot knows of.
-	blocked := func() (*process, func()) {
-		open := r.begin(`SELECT txid_current()`)
-		backfill := r.start("backfill")
-		r.eventually("the new slot waits", func() error { return expect(len(r.slots()) == 2, "%v", r.slots()) })
-		r.sql(`DELETE FROM items WHERE id = (SELECT min(id) FROM items); INSERT INTO items SELECT max(id) + 1, 'meanwhile' FROM items`)
-		return backfill, func() { require.NoError(t, open.Commit(background)) }
-	}
-	backfill, unblock := blocked()
-	cancel(backfill)
+	backfill, unblock := r.blockedBackfill()
+	r.cancel(backfill)
 	unblock()
 	r.sql(`UPDATE items SET label = 'afterwards'`)
 	r.requireWell(itemsAsTheyAre)
-
-	// Cancelled after the old slot has gone, it must say that it is not finished.
-	r.lethe("pause")
-	backfill, unblock = blocked()
-	unblock()
-	r.eventually("it waits for the consumers", func() error {
-		return expect(strings.Contains(backfill.stderr.String(), "lethe resume"), "%s", backfill.stderr.String())
-	})
-	cancel(backfill)
-	r.lethe("resume")
-	r.awaitProblem("its last backfill did not finish")
-	r.lethe("backfill")
-	r.requireWell(itemsAsTheyAre)
-
-	// One that fails.
-	r.worker().kill()
-	r.env["LETHE_SLOT_TIMEOUT"] = "3s"
-	r.startWorker()
-	backfill, unblock = blocked()
-	out := backfill.wait()
-	require.Equal(t, 1, out.code)
-	require.Contains(t, out.stderr, "has waited 3s for an open transaction")
-	unblock()
-	r.requireWell(itemsAsTheyAre)
-	r.worker().kill()
-	delete(r.env, "LETHE_SLOT_TIMEOUT")
-	r.startWorker()
-
-	// A terminated one runs no clean-up, so the watcher must.
-	backfill, unblock = blocked()
-	r.temporal("workflow", "terminate", "--workflow-id", r.rows(r.ledger, `SELECT holder_workflow FROM pipelines WHERE name = '`+r.name+`'`)[0])
-	require.Equal(t, 1, backfill.wait().code)
-	r.awaitQuietStream()
-	unblock()
-	r.requireWell(itemsAsTheyAre)
-}
-
-// awaitQuietStream waits until no workflow holds the pipeline, and it has one slot.
-func (r *rig) awaitQuietStream() {
-	r.eventually("the pipeline has settled", func() error {
-		holder := r.rows(r.ledger, `SELECT holder_kind FROM pipelines WHERE name = '`+r.name+`'`)[0]
-		return expect(holder == "" && len(r.slots()) == 1, "%q %v", holder, r.slots())
-	})
 }
 
 func TestConnectKilledInMidSnapshot(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 )
 
 func TestDemoRunsTwiceInAnEmptyFolder(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	dev := func(command string) string {
 		cmd := exec.Command(filepath.Join(binDir, "lethe-dev"), command)

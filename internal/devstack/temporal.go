@@ -53,6 +53,7 @@ func temporalCommand(ctx context.Context, s *Stack) (*exec.Cmd, error) {
 		// Survives a kill of the process, without an fsync for every event.
 		"--sqlite-pragma", "journal_mode=WAL", "--sqlite-pragma", "synchronous=NORMAL",
 		"--log-level", "warn")
-	cmd.Env = environWithout("TEMPORAL_")
+	// Its heap is small and turns over fast, so a little memory saves much collecting.
+	cmd.Env = append(environWithout("TEMPORAL_"), "GOGC=400")
 	return cmd, nil
 }
