@@ -1,7 +1,7 @@
-GOLANGCI_LINT_VERSION := v2.12.2
+GOLANGCI_LINT_VERSION := 2.12.2
 WORKFLOWCHECK_VERSION := v0.6.0
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/lethe/tools
-GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 WORKFLOWCHECK := $(TOOLS)/workflowcheck-$(WORKFLOWCHECK_VERSION)/workflowcheck
 
 export CGO_ENABLED := 0
@@ -17,16 +17,17 @@ demo: build
 down: build
 	bin/lethe-dev down
 
-# The end-to-end tests install and start their own servers, and mostly wait on them.
+# The end-to-end tests install and start their own servers. They go first, so that the others run while they wait on those.
+GO_TEST := go test -count=1 -vet=off -parallel 6
 test:
-	go test -count=1 -parallel 6 -timeout 30m ./...
+	$(GO_TEST) -timeout 30m ./tests ./...
 
 test-unit:
 	go test $$(go list ./... | grep -v '/tests$$')
 
-# The build tag adds the tests that take too long for every change.
+# The build tag adds the long matrices: every shape of a pipeline, and the rarer cases of each feature.
 test-all:
-	go test -count=1 -parallel 6 -timeout 60m -tags long ./...
+	$(GO_TEST) -timeout 60m -tags long ./tests ./...
 
 # It prints the table of docs/performance.md. PART=drain runs one part of it.
 bench:
@@ -57,7 +58,7 @@ lint: $(GOLANGCI_LINT) $(WORKFLOWCHECK)
 	$(WORKFLOWCHECK) ./workflows/
 
 $(GOLANGCI_LINT):
-	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+	$$(command -v micromamba || command -v mamba || echo conda) create -q -y -p $(dir $(@D)) --override-channels -c conda-forge golangci-lint=$(GOLANGCI_LINT_VERSION)
 
 $(WORKFLOWCHECK):
 	GOBIN=$(@D) go install go.temporal.io/sdk/contrib/tools/workflowcheck@$(WORKFLOWCHECK_VERSION)

@@ -3,6 +3,7 @@
 package tests
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -54,4 +55,32 @@ func (r *rig) awaitQuietStream() {
 		holder := r.rows(r.ledger, `SELECT holder_kind FROM pipelines WHERE name = '`+r.name+`'`)[0]
 		return expect(holder == "" && len(r.slots()) == 1, "%q %v", holder, r.slots())
 	})
+}
+
+func TestWorkflowsInAnyOrder(t *testing.T) {
+	t.Parallel()
+	r := newShop(t)
+	r.provision()
+	cli, err := stack.Tool("temporal")
+	require.NoError(t, err)
+	execute := func(kind, input string) *process {
+		return r.spawn("", cli, "workflow", "execute", "--task-queue", "lethe-"+r.name, "--type", kind, "--input", input)
+	}
+	for _, p := range []*process{
+		execute("Backfill", "{}"), r.start("forget", "3", "--yes", "--wait"), execute("Provision", "{}"), r.start("compact"),
+		r.start("backfill", "--table", "orders"), execute("Forget", `{"subject":"4"}`), execute("Verify", "{}"),
+	} {
+		r.succeeds(p)
+	}
+	r.requireWell(shopWithout(3, 4))
+
+	// Whichever comes after the teardown finds no pipeline, and makes none.
+	for _, p := range []*process{r.start("backfill"), execute("Teardown", "{}"), r.start("compact"), execute("Backfill", "{}")} {
+		if out := p.wait(); out.code != 0 {
+			require.Contains(t, out.stdout+out.stderr, "is not provisioned")
+		}
+	}
+	require.Empty(t, slices.Concat(r.connectors(), r.slots(), r.topics("")))
+	r.provision()
+	r.requireWell(shopWithout(3, 4))
 }

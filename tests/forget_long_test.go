@@ -55,3 +55,53 @@ func TestForgetSurvivesAKillAtEachStep(t *testing.T) {
 	require.Equal(t, "customers 1/1/0, orders 1/1/0, items 2/2/0", counts(done, receipt.Source))
 	require.EqualValues(t, 1, done.Sequence)
 }
+
+func TestErasureInAnAwkwardSchema(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, `
+		CREATE TABLE members (code char(8) PRIMARY KEY, email text, nick text);
+		CREATE TABLE orders (id int PRIMARY KEY, member char(8), label text NOT NULL);
+		CREATE TABLE payments (id int PRIMARY KEY, order_id int REFERENCES orders ON DELETE CASCADE, member char(8));
+		INSERT INTO members VALUES ('ann', 'ann@example.com'), ('bob', 'b'), ('cy', 'shared'), ('di', 'shared'), ('ed', 'e'), ('flo', 'flo@example.com');
+		INSERT INTO orders VALUES (1, 'ann', ''), (6, 'flo', ''); INSERT INTO payments VALUES (1, 1, 'ann'), (2, 1, 'bob')`, `salt: s
+tables:
+  members: {subject: true, fields: {code: hash, email: hash}}
+  orders: {belongs_to: {member: members}, fields: {member: hash}}
+  payments: {belongs_to: {order_id: orders, member: members}, fields: {member: hash}}
+`)
+	r.provision()
+	// Order 2 is quarantined, and its payment gets through. Flo's own row leaves the source, and her order stays.
+	r.sql(`ALTER TABLE orders ALTER label DROP NOT NULL; INSERT INTO orders VALUES (2, 'ann', NULL); INSERT INTO payments VALUES (3, 2, NULL);
+		DELETE FROM members WHERE code = 'flo'`)
+	r.awaitClickHouse(`SELECT id FROM DB.payments`, "1\n2\n3")
+	require.Contains(t, r.refuses("forget", "ann", "--delete-source", "--yes", "--wait"), "would cascade through payments_order_id_fkey")
+	r.askToDelete("ann", "would cascade through payments_order_id_fkey")
+	require.Equal(t, "1\n2\n3", r.pg(`SELECT id FROM payments`))
+	require.Equal(t, "2", r.ch(`SELECT id FROM DB.payments`), "only Bob's payment may stay")
+	r.sql(`UPDATE payments SET order_id = NULL WHERE id = 2`)
+	require.Equal(t, "members 1/1/0, orders 2/2/0, payments 2/2/0", counts(r.receipt(r.awaitRequests(1)[0].ID), receipt.Source))
+	require.Equal(t, "members 0/0/0, orders 1/1/0, payments 0/0/0", counts(r.forget("--by", "email=flo@example.com", "--delete-source"), receipt.Source))
+
+	// With the pipeline paused, one request is held at its barrier and two wait behind it.
+	r.lethe("pause")
+	r.sql(`UPDATE members SET nick = 'b' WHERE code = 'bob'`)
+	r.lethe("forget", "--by", "email=shared", "--all-matches", "--yes")
+	r.eventually("it is taken up", func() error { return expect(r.requests()[0].Step == "barrier", "%+v", r.requests()[0]) })
+	r.lethe("forget", "ed", "--delete-source", "--yes")
+	require.Contains(t, r.lethe("forget", "--lift", "ed", "--yes").stdout, "nothing had been erased")
+	r.lethe("forget", "--lift", "cy", "--yes")
+	r.lethe("resume")
+	requests := r.awaitRequests(4)
+	require.Equal(t, "lifted done", requests[0].State+" "+requests[1].State)
+	require.Equal(t, 1, r.receipt(requests[1].ID).Request.People)
+	require.Equal(t, "1", r.pg(`SELECT count(*) FROM members WHERE code = 'ed'`))
+
+	// A request that the source cannot answer holds up no other.
+	r.sql(`ALTER TABLE members RENAME nick TO alias`)
+	code, _, err := r.request("POST", "http://"+r.apiAddress()+"/v1/forget", `{"by":{"nick":"b"}}`,
+		"Content-Type", "application/json", "Authorization", "Bearer "+r.env["LETHE_API_TOKEN"])
+	require.NoError(t, err)
+	require.Equal(t, 202, code)
+	r.forget("ed")
+	require.Contains(t, r.lethe("requests", "--pending").stdout, "does not exist")
+}

@@ -39,7 +39,7 @@ func runSuite(m *testing.M) (code int, err error) {
 		return 0, err
 	}
 	binDir = filepath.Join(temp, "bin")
-	build := exec.Command("go", "build", "-o", binDir+"/", "../cmd/...")
+	build := exec.Command("go", "build", "-ldflags=-w", "-o", binDir+"/", "../cmd/...")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
 		return 0, fmt.Errorf("%w\n%s", err, output)

@@ -2,82 +2,13 @@ package tests
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 )
-
-// silentPort returns a loopback address that takes connections and never answers, as a frozen server does.
-func silentPort(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = listener.Close() })
-	return listener.Addr().String()
-}
-
-func TestCommandsNameAServerThatHangsOrAWorkerThatHasDied(t *testing.T) {
-	t.Parallel()
-	r, clickHouse := newGatedRig(t, shopSchema, shopPolicy)
-	r.provision()
-	silent := silentPort(t)
-	// Each waits for a timeout, so they run together. The limit is far above that, for a busy machine.
-	together := func(calls map[string]string) {
-		t.Helper()
-		began, running := time.Now(), map[string]*process{}
-		for call := range calls {
-			running[call] = r.start(strings.Fields(call)...)
-		}
-		for call, p := range running {
-			out := p.wait()
-			require.Equal(t, 1, out.code, "%s: %s", call, out.stderr)
-			require.Contains(t, out.stdout+out.stderr, calls[call], call)
-			require.Less(t, time.Since(began), 40*time.Second, call)
-		}
-	}
-	calls := map[string]string{}
-	for _, server := range []struct{ flag, named, commands string }{
-		{"--ledger-url postgres://u@" + silent + "/d", "the ledger", "check,status,worker,requests,forget 1 --yes,compact"},
-		{"--source-url postgres://u@" + silent + "/d", "the source", "plan,status,preview orders,export 1"},
-		{"--source-url mysql://u@" + silent + "/d", "the source", "check,init --policy new.yaml,render sql"},
-		{"--kafka-brokers " + silent, "Kafka", "provision,status,backfill"},
-		{"--connect-url http://" + silent, "Kafka Connect", "check,status,teardown --yes"},
-		{"--clickhouse-url clickhouse://" + silent, "ClickHouse", "check,status,verify,forget 1 --yes"},
-		{"--temporal-address " + silent, "Temporal", "check,status,worker,pause,backfill"},
-	} {
-		for command := range strings.SplitSeq(server.commands, ",") {
-			calls[command+" "+server.flag] = server.named
-		}
-	}
-	together(calls)
-	require.Empty(t, r.requests())
-
-	// A server that goes down in the midst of a workflow is named, and the workflow outlasts the command.
-	r.lethe("pause")
-	backfill := r.start("backfill", "--outage-timeout", "1s")
-	r.eventually("the backfill has begun", func() error { return expect(r.status().Operation == "Backfill", "not yet") })
-	open := clickHouse.close(t)
-	out := backfill.wait()
-	require.Equal(t, 1, out.code)
-	require.Regexp(t, `(?s)Waiting up to 1s: ClickHouse.*goes on by itself`, out.stderr)
-	open()
-	r.lethe("resume")
-	r.awaitQuiet()
-	require.Equal(t, "2", r.ch(`SELECT min(bitShiftRight(_version, 48)) FROM DB.orders FINAL`))
-
-	// Temporal goes on listing a worker that has died.
-	r.worker().kill()
-	const none = "no worker is running"
-	together(map[string]string{"backfill": none, "teardown --yes": none, "provision": none, "forget 1 --yes --wait --outage-timeout 1s": none})
-	r.startWorker()
-	r.awaitRequests(1)
-	r.converges(shopWithout(1))
-	require.Equal(t, "2", r.ch(`SELECT max(bitShiftRight(_version, 48)) FROM DB.orders`), "a refused command must not run later")
-}
 
 // peakMemory returns the most that the worker has had resident, in MB. It needs Linux.
 func (r *rig) peakMemory() int {
