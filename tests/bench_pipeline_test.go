@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/stretchr/testify/require"
 
 	"github.com/lethe-cdc/lethe/examples/brew"
@@ -101,9 +102,10 @@ func benchLatency(b *testing.B, f *figures) {
 	}
 	ctx, stop := context.WithTimeout(background, warmUp+span)
 	defer stop()
-	from := time.Now().Add(warmUp).UnixMicro()
-	_, err := load.Run(ctx, r.env["LETHE_SOURCE_URL"], load.Options{Rate: perSecond, Seed: 1})
+	from, used := time.Now().Add(warmUp).UnixMicro(), readUsage()
+	made, err := load.Run(ctx, r.env["LETHE_SOURCE_URL"], load.Options{Rate: perSecond, Seed: 1})
 	require.NoError(b, err)
+	f.profiles = append(f.profiles, used.profile("2,000 changes a second", int(made.Inserts+made.Updates+made.Deletes), warmUp+span))
 	r.awaitIdle()
 
 	var changes, median, p99 int
@@ -132,12 +134,12 @@ func benchLarge(b *testing.B, f *figures) {
 	large := r.peakMemory()
 	f.add(figure{"The worker's peak memory at 1 and at 10 million rows", fmt.Sprintf("%d MB, %d MB", small, large), "", "Under 256 MB, and within a fifth", large < 256 && large*5 <= small*6})
 
-	one, oneInKafka := r.timeErasure([]int{500_000})
+	one, oneInKafka := r.timeErasure(f, []int{500_000})
 	var many []int
 	for id := 7; id < 1_000_000; id += 1000 {
 		many = append(many, id)
 	}
-	thousand, thousandInKafka := r.timeErasure(many)
+	thousand, thousandInKafka := r.timeErasure(f, many)
 	const measured = "%.0f s, and %.0f s more for Kafka"
 	f.add(figure{"Forgetting one person among 10 million rows", fmt.Sprintf(measured, one.Seconds(), oneInKafka.Seconds()), "", "Gone from ClickHouse in under 60 s", one < time.Minute})
 	f.add(figure{"Forgetting 1,000", fmt.Sprintf(measured, thousand.Seconds(), thousandInKafka.Seconds()), "One", "At most twice as long", thousand <= 2*one})
@@ -145,13 +147,14 @@ func benchLarge(b *testing.B, f *figures) {
 }
 
 // timeErasure returns the time from the command until the bytes have left ClickHouse, and from then until the receipts.
-func (r *rig) timeErasure(people []int) (clickHouse, kafka time.Duration) {
+func (r *rig) timeErasure(f *figures, people []int) (clickHouse, kafka time.Duration) {
 	ids := strings.Fields(strings.Trim(fmt.Sprint(people), "[]"))
-	began := time.Now()
+	began, used := time.Now(), readUsage()
 	erasure := r.startWith(strings.Join(ids, "\n"), "forget", "--from-file", "-", "--yes", "--wait", "--json")
 	gone := r.until(100*time.Millisecond, func() bool {
 		return erasure.ended() || slices.Contains(r.rows(r.ledger, `SELECT DISTINCT step FROM requests WHERE pipeline = '`+r.name+`'`), "clean topics")
 	})
+	f.profiles = append(f.profiles, used.profile("Forgetting "+humanize.Comma(int64(len(people)))+", for each 1,000 rows stored", 10_000, gone.Sub(began)))
 	require.Equal(r, "0", r.ch(`SELECT count() FROM DB.orders WHERE customer_id IN (`+strings.Join(ids, ", ")+`)`))
 	require.Equal(r, "0", r.ch(`SELECT count() FROM DB.customers WHERE id IN (`+strings.Join(ids, ", ")+`)`))
 	r.finish(erasure)
