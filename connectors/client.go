@@ -120,6 +120,10 @@ func (c *Client) callOnce(ctx context.Context, method, path string, body Config,
 	if response.StatusCode >= 300 {
 		var answer struct{ Message string }
 		_ = json.NewDecoder(io.LimitReader(response.Body, 1<<16)).Decode(&answer) // The status alone will do.
+		// A worker that is starting listens before it has its routes. That must not pass for a connector's absence.
+		if response.StatusCode == http.StatusNotFound && answer.Message == "" {
+			return fmt.Errorf("reach Kafka Connect at %s: it is still starting, or another server has that address", c.base.Host)
+		}
 		return &refusal{response.StatusCode, body.redact(answer.Message)}
 	}
 	if into == nil {

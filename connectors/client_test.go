@@ -8,11 +8,17 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/lethe-cdc/lethe/internal/fault"
 )
 
 // answering returns a client of a Connect that has one answer for everything.
 func answering(t *testing.T, body string) *Client {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, body) }))
+	return serving(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, body) })
+}
+
+func serving(t *testing.T, handler http.HandlerFunc) *Client {
+	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	base, err := url.Parse(server.URL)
 	require.NoError(t, err)
@@ -33,4 +39,31 @@ func TestStatusWithholdsWhatATraceQuotes(t *testing.T) {
 		"org.apache.kafka.connect.errors.ConnectException: bad value ann@example.com\n\tat x\nCaused by: java.time.DateTimeException: 1990-04-12"}]}`).Status(t.Context(), "c")
 	require.NoError(t, err)
 	require.Equal(t, Status{Name: "c", State: Failed, Failure: "ConnectException, caused by DateTimeException", tasks: 1}, status)
+}
+
+func TestAConnectThatIsStartingHasNotLostItsConnectors(t *testing.T) {
+	notFound := func(body string) *Client {
+		return serving(t, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, body, http.StatusNotFound) })
+	}
+	starting := notFound("<html><h2>HTTP ERROR 404 Not Found</h2></html>")
+	_, statusErr := starting.Status(t.Context(), "c")
+	_, configErr := starting.Config(t.Context(), "c")
+	for _, err := range []error{statusErr, configErr, starting.Stop(t.Context(), "c"), starting.Delete(t.Context(), "c"), starting.Offset(t.Context(), "c", nil)} {
+		require.ErrorContains(t, err, "still starting")
+		require.False(t, fault.Permanent(err))
+	}
+	status, err := notFound(`{"error_code":404,"message":"Connector c not found"}`).Status(t.Context(), "c")
+	require.NoError(t, err)
+	require.Equal(t, Missing, status.State)
+}
+
+func TestOnlyADriversFailureIsWorthAnotherSnapshot(t *testing.T) {
+	for failure, want := range map[string]bool{
+		"DebeziumException, caused by PSQLException, caused by EOFException": true,
+		"DebeziumException, caused by CommunicationsException":               true,
+		"ConnectException, caused by RecordTooLargeException":                false,
+	} {
+		require.Equal(t, want, Status{State: Failed, Failure: failure}.FailedInSource(), failure)
+		require.False(t, Status{State: Failed, Failure: failure, Foreign: true}.FailedInSource(), failure)
+	}
 }

@@ -69,6 +69,14 @@ func (c *Client) Status(ctx context.Context, name string) (Status, error) {
 	return status, err
 }
 
+var driverException = regexp.MustCompile(`SQL\w*Exception|CommunicationsException`)
+
+// FailedInSource reports whether a connector of Lethe's was failed by its database driver,
+// as when the source goes down at the wrong moment. Another attempt may succeed.
+func (s Status) FailedInSource() bool {
+	return s.State == Failed && !s.Foreign && driverException.MatchString(s.Failure)
+}
+
 // Err returns an error if the connector has failed or is gone.
 func (s Status) Err() error {
 	switch s.State {

@@ -3,10 +3,16 @@
 package tests
 
 import (
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
@@ -83,4 +89,47 @@ func TestWorkflowsInAnyOrder(t *testing.T) {
 	require.Empty(t, slices.Concat(r.connectors(), r.slots(), r.topics("")))
 	r.provision()
 	r.requireWell(shopWithout(3, 4))
+}
+
+func TestABackfillOutlastsTheSourceAtEachOfConnectsLogins(t *testing.T) {
+	connect, err := url.Parse(stack.Env()["LETHE_CONNECT_URL"])
+	require.NoError(t, err)
+	var r *rig
+	var armed atomic.Bool
+	var refusals atomic.Int32
+	admit := func(allowed string) {
+		_, err := r.ledger.Exec(background, `ALTER DATABASE `+r.name+` ALLOW_CONNECTIONS `+allowed)
+		assert.NoError(t, err)
+	}
+	proxy := httputil.NewSingleHostReverseProxy(connect)
+	proxy.ModifyResponse = func(response *http.Response) error {
+		if response.StatusCode == http.StatusBadRequest {
+			refusals.Add(1)
+			admit("true")
+		}
+		return nil
+	}
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if request.Method == http.MethodPut && strings.HasSuffix(request.URL.Path, "/config") && armed.Swap(false) {
+			admit("false")
+		}
+		proxy.ServeHTTP(w, request)
+	}))
+	t.Cleanup(front.Close)
+	r = newItemsRig(t)
+	r.env["LETHE_CONNECT_URL"] = front.URL
+	r.provision()
+
+	// The source is away while Connect checks the config.
+	armed.Store(true)
+	r.lethe("backfill")
+	require.EqualValues(t, 1, refusals.Load())
+	r.requireWell(itemsAsTheyAre)
+
+	// It ends the connections of a task that is starting, which Debezium does not retry.
+	backfill, unblock := r.blockedBackfill()
+	r.sql(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND application_name LIKE 'Debezium%'`)
+	unblock()
+	require.Contains(t, r.succeeds(backfill).stderr, "interrupted, so it starts again")
+	r.requireWell(itemsAsTheyAre)
 }

@@ -54,6 +54,14 @@ func (m Managed) apply(ctx context.Context, stream connectors.Capture) error {
 	if err := m.Prepare(ctx, stream); err != nil {
 		return err
 	}
+	if _, err := m.Connect.Apply(ctx, m.Connector(stream)); !fault.Permanent(err) {
+		return err
+	}
+	// Connect logs in to the source before it takes a config, so an outage looks like a
+	// bad config. A refusal stands only if it is repeated after the source has answered.
+	if _, err := m.Place(ctx, stream.Stream); err != nil {
+		return err
+	}
 	_, err := m.Connect.Apply(ctx, m.Connector(stream))
 	return err
 }
@@ -67,8 +75,9 @@ func (m Managed) Start(ctx context.Context, stream connectors.Capture) error {
 	deadline := time.Now().Add(m.Config.SlotTimeout)
 	return progress.Until(ctx, func() (bool, error) {
 		status, err := m.Status(ctx, stream.Stream)
-		if err != nil {
-			return false, err
+		// Whoever awaits the snapshot will begin it again.
+		if err != nil || status.FailedInSource() {
+			return true, err
 		}
 		place, err := m.Place(ctx, stream.Stream)
 		if err != nil || status.State == connectors.Running && place.Ready {

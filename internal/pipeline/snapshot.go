@@ -205,7 +205,7 @@ func (p *Pipeline) StartConnector(ctx context.Context, s Snapshot) error {
 // SnapshotResult is how far a snapshot got.
 type SnapshotResult struct {
 	Rows int64 `json:"rows"`
-	// Restarted says that Debezium began it again half-way. Its first attempt may
+	// Restarted says that Debezium began it again half-way, or lost the source. That attempt may
 	// have left rows that were deleted since, so it must be redone under a new epoch.
 	Restarted bool `json:"restarted,omitempty"`
 }
@@ -220,6 +220,20 @@ type notification struct {
 
 // AwaitSnapshot returns once all of the snapshot is in the raw topics.
 func (p *Pipeline) AwaitSnapshot(ctx context.Context, s Snapshot) (SnapshotResult, error) {
+	result, err := p.followSnapshot(ctx, s)
+	if !fault.Permanent(err) {
+		return result, err
+	}
+	switch status, unknown := p.Feed.Status(ctx, s.Epoch); {
+	case unknown != nil:
+		return result, unknown
+	case status.FailedInSource():
+		return SnapshotResult{Restarted: true}, nil
+	}
+	return result, err
+}
+
+func (p *Pipeline) followSnapshot(ctx context.Context, s Snapshot) (SnapshotResult, error) {
 	var result SnapshotResult
 	topic := p.Config.Name.NotificationTopic()
 	read, heard := kafka.Offsets{topic: s.From[topic]}, map[string]int{}
