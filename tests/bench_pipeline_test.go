@@ -105,7 +105,7 @@ func benchLatency(b *testing.B, f *figures) {
 	from, used := time.Now().Add(warmUp).UnixMicro(), readUsage()
 	made, err := load.Run(ctx, r.env["LETHE_SOURCE_URL"], load.Options{Rate: perSecond, Seed: 1})
 	require.NoError(b, err)
-	f.profiles = append(f.profiles, used.profile("2,000 changes a second", int(made.Inserts+made.Updates+made.Deletes), warmUp+span))
+	f.profiles = append(f.profiles, used.profile("2,000 changes a second", made.Inserts+made.Updates+made.Deletes, warmUp+span))
 	r.awaitIdle()
 
 	var changes, median, p99 int
