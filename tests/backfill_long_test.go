@@ -14,6 +14,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
 )
 
 func TestBackfillsThatAreCutShortInOtherWaysLoseNothing(t *testing.T) {
@@ -132,4 +133,59 @@ func TestABackfillOutlastsTheSourceAtEachOfConnectsLogins(t *testing.T) {
 	unblock()
 	require.Contains(t, r.succeeds(backfill).stderr, "interrupted, so it starts again")
 	r.requireWell(itemsAsTheyAre)
+}
+
+func TestConnectKilledInMidSnapshot(t *testing.T) {
+	r := newItemsRig(t)
+	r.provision()
+	r.lethe("teardown", "--yes")
+	r.sql(`INSERT INTO items SELECT n, 'row' FROM generate_series(3, 200000) n`)
+	provision := r.start("provision")
+	r.eventually("the snapshot has begun", func() error {
+		return expect(r.ch(`SELECT count() > 2 FROM DB.items_current`) == "1", "not yet")
+	})
+	require.NoError(t, stack.Kill(background, "connect"))
+	r.worker().kill()
+	// The first attempt has sent these rows, and no delete of them will ever come.
+	r.sql(`DELETE FROM items WHERE id < 190000`)
+	require.NoError(t, stack.Start(background, "connect"))
+	r.startWorker()
+	require.Contains(t, r.succeeds(provision).stderr, "interrupted, so it starts again")
+	require.NoError(t, r.matches(itemsAsTheyAre))
+	r.requireWell(itemsAsTheyAre)
+}
+
+func TestInvalidatedSlotAndStalledCompaction(t *testing.T) {
+	r := newShop(t)
+	r.env["LETHE_STALL_TIMEOUT"] = "2s"
+	r.provision()
+	cleaner := func(config kadm.AlterConfig) {
+		config.Name = "log.cleaner.backoff.ms"
+		_, err := r.admin.AlterBrokerConfigs(background, []kadm.AlterConfig{config})
+		require.NoError(t, err)
+	}
+	defer cleaner(kadm.AlterConfig{Op: kadm.DeleteConfig})
+	cleaner(kadm.AlterConfig{Op: kadm.SetConfig, Value: new("3600000")})
+	erasure := r.start("forget", "1", "--yes", "--wait")
+	r.awaitProblem("Kafka's compaction has kept a request to forget waiting")
+	require.Contains(t, r.metrics(), `lethe_forget_requests_open{pipeline="`+r.name+`"} 1`)
+	require.Regexp(t, `lethe_forget_oldest_age_seconds\S+ [1-9]`, r.metrics())
+	cleaner(kadm.AlterConfig{Op: kadm.DeleteConfig})
+	r.succeeds(erasure)
+
+	r.env["LETHE_STALL_TIMEOUT"] = "5m"
+	r.connectAPI(http.MethodPut, "/connectors/"+r.connectors()[0]+"/stop", "")
+	defer r.sql(`SELECT pg_reload_conf()`)
+	defer r.sql(`ALTER SYSTEM RESET max_slot_wal_keep_size`)
+	r.sql(`ALTER SYSTEM SET max_slot_wal_keep_size = 0`)
+	r.eventually("Postgres gives the slot up", func() error {
+		r.sql(`SELECT pg_reload_conf(), pg_logical_emit_message(true, 'filler', ''), pg_switch_wal()`)
+		r.sql(`CHECKPOINT`)
+		return expect(r.pg(`SELECT wal_status FROM pg_replication_slots WHERE database = current_database()`) == "lost", "not yet")
+	})
+	r.sql(`ALTER SYSTEM RESET max_slot_wal_keep_size`)
+	r.sql(`SELECT pg_reload_conf(); DELETE FROM items WHERE order_id = 20`)
+	r.awaitProblem("is lost")
+	r.lethe("backfill")
+	r.requireWell(shopWithout(1))
 }

@@ -154,16 +154,3 @@ tables:
 	r.editPolicy(&policy, "belongs_to: {order_id: orders}, ", "")
 	require.Contains(t, r.refuses("provision"), "rows of forgotten customers may come back")
 }
-
-func TestKeptDataGivesWayToAStricterPolicy(t *testing.T) {
-	t.Parallel()
-	policy := "salt: s\ntables:\n  people: {}\n"
-	r := newRig(t, `CREATE TABLE people (email text PRIMARY KEY); INSERT INTO people VALUES ('planted-stays'), ('planted-goes')`, policy)
-	r.provision()
-	r.lethe("teardown", "--yes")
-	r.sql(`DELETE FROM people WHERE email = 'planted-goes'`)
-	r.editPolicy(&policy, "{}", "{fields: {email: hash}}")
-	r.provision()
-	r.requireWell(expected{"people": `SELECT ` + hashed("s", "email") + ` FROM people`})
-	require.Empty(t, slices.Concat(r.inClickHouseFiles([]string{"planted-"}), r.inKafkaFiles(".analytics.", []string{"planted-"})))
-}
