@@ -1,6 +1,7 @@
 package connectors
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -63,7 +64,12 @@ func TestOnlyADriversFailureIsWorthAnotherSnapshot(t *testing.T) {
 		"DebeziumException, caused by CommunicationsException":               true,
 		"ConnectException, caused by RecordTooLargeException":                false,
 	} {
-		require.Equal(t, want, Status{State: Failed, Failure: failure}.FailedInSource(), failure)
-		require.False(t, Status{State: Failed, Failure: failure, Foreign: true}.FailedInSource(), failure)
+		for _, foreign := range []bool{false, true} {
+			err := Status{State: Failed, Failure: failure, Foreign: foreign}.Err()
+			_, inDriver := errors.AsType[*DriverError](err)
+			require.Equal(t, want && !foreign, inDriver, failure)
+			require.ErrorContains(t, err, failure)
+			require.True(t, fault.Permanent(err), failure)
+		}
 	}
 }

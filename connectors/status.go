@@ -71,18 +71,23 @@ func (c *Client) Status(ctx context.Context, name string) (Status, error) {
 
 var driverException = regexp.MustCompile(`SQL\w*Exception|CommunicationsException`)
 
-// FailedInSource reports whether a connector of Lethe's was failed by its database driver,
-// as when the source goes down at the wrong moment. Another attempt may succeed.
-func (s Status) FailedInSource() bool {
-	return s.State == Failed && !s.Foreign && driverException.MatchString(s.Failure)
-}
+// DriverError is the failure of a connector of Lethe's in its database driver, as when
+// the source goes down at the wrong moment. Another snapshot may succeed.
+type DriverError struct{ problem error }
 
-// Err returns an error if the connector has failed or is gone.
+func (e *DriverError) Error() string { return e.problem.Error() }
+func (e *DriverError) Unwrap() error { return e.problem }
+
+// Err returns an error if the connector has failed or is gone. It may be a [*DriverError].
 func (s Status) Err() error {
 	switch s.State {
 	case Failed:
-		return fault.New("Kafka Connect's log has the details, which are withheld here since they may quote rows",
+		problem := fault.New("Kafka Connect's log has the details, which are withheld here since they may quote rows",
 			"connector %s has failed with %s", s.Name, s.Failure)
+		if !s.Foreign && driverException.MatchString(s.Failure) {
+			return &DriverError{problem}
+		}
+		return problem
 	case Missing:
 		if s.Foreign {
 			return fault.New("have its owner register it again, or correct LETHE_CONNECTOR", "Kafka Connect has no connector %s", s.Name)

@@ -96,8 +96,7 @@ func TestABackfillOutlastsTheSourceAtEachOfConnectsLogins(t *testing.T) {
 	connect, err := url.Parse(stack.Env()["LETHE_CONNECT_URL"])
 	require.NoError(t, err)
 	var r *rig
-	var armed atomic.Bool
-	var refusals atomic.Int32
+	var outages, refusals atomic.Int32
 	admit := func(allowed string) {
 		_, err := r.ledger.Exec(background, `ALTER DATABASE `+r.name+` ALLOW_CONNECTIONS `+allowed)
 		assert.NoError(t, err)
@@ -111,7 +110,7 @@ func TestABackfillOutlastsTheSourceAtEachOfConnectsLogins(t *testing.T) {
 		return nil
 	}
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		if request.Method == http.MethodPut && strings.HasSuffix(request.URL.Path, "/config") && armed.Swap(false) {
+		if request.Method == http.MethodPut && strings.HasSuffix(request.URL.Path, "/config") && outages.Add(-1) >= 0 {
 			admit("false")
 		}
 		proxy.ServeHTTP(w, request)
@@ -122,9 +121,16 @@ func TestABackfillOutlastsTheSourceAtEachOfConnectsLogins(t *testing.T) {
 	r.provision()
 
 	// The source is away while Connect checks the config.
-	armed.Store(true)
+	outages.Store(1)
 	r.lethe("backfill")
 	require.EqualValues(t, 1, refusals.Load())
+	r.requireWell(itemsAsTheyAre)
+
+	// Connect alone cannot reach it, for the new connector and then for the old one, which must not stay stopped.
+	outages.Store(5)
+	require.Contains(t, r.refuses("backfill"), "check that Connect can reach and log in to the source")
+	require.EqualValues(t, 6, refusals.Load())
+	r.sql(`INSERT INTO items VALUES (9, 'after')`)
 	r.requireWell(itemsAsTheyAre)
 
 	// It ends the connections of a task that is starting, which Debezium does not retry.

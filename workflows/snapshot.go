@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -56,6 +57,7 @@ func (o *operation) snapshot(scope pipeline.Scope, prepare func() error) (Snapsh
 }
 
 func (o *operation) attemptSnapshots(scope pipeline.Scope, summary *SnapshotSummary) error {
+	last := "see Kafka Connect's log"
 	for range snapshotAttempts {
 		var s pipeline.Snapshot
 		err := o.step("connector", func() (string, error) {
@@ -81,9 +83,9 @@ func (o *operation) attemptSnapshots(scope pipeline.Scope, summary *SnapshotSumm
 			*summary = SnapshotSummary{Tables: s.Tables, Epoch: s.Epoch, Rows: read.Rows}
 			return o.finishSnapshot(s, summary)
 		}
-		scope.Tables = s.Read()
+		scope.Tables, last = s.Read(), cmp.Or(read.Failure, last)
 	}
-	return refuse(fmt.Sprintf("Debezium was interrupted in %d snapshots in a row; see Kafka Connect's log, then run `lethe backfill`", snapshotAttempts))
+	return refuse(fmt.Sprintf("Debezium was interrupted in %d snapshots in a row: %s; mend that, then run `lethe backfill`", snapshotAttempts, last))
 }
 
 func (o *operation) finishSnapshot(s pipeline.Snapshot, summary *SnapshotSummary) error {

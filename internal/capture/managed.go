@@ -2,6 +2,7 @@ package capture
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -75,8 +76,7 @@ func (m Managed) Start(ctx context.Context, stream connectors.Capture) error {
 	deadline := time.Now().Add(m.Config.SlotTimeout)
 	return progress.Until(ctx, func() (bool, error) {
 		status, err := m.Status(ctx, stream.Stream)
-		// Whoever awaits the snapshot will begin it again.
-		if err != nil || status.FailedInSource() {
+		if err != nil {
 			return true, err
 		}
 		place, err := m.Place(ctx, stream.Stream)
@@ -106,7 +106,9 @@ func (m Managed) Start(ctx context.Context, stream connectors.Capture) error {
 func (m Managed) Resume(ctx context.Context, stream connectors.Capture) error {
 	name := m.Config.Name.Connector(stream.Stream)
 	if err := m.apply(ctx, stream); err != nil {
-		return err
+		// Even a refusal is worth a retry: Connect may have lost the source by itself,
+		// and a connector that is left stopped makes the source keep its log.
+		return errors.New(err.Error())
 	}
 	if err := m.Connect.Resume(ctx, name); err != nil {
 		return err

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -199,7 +200,15 @@ func (p *Pipeline) StartConnector(ctx context.Context, s Snapshot) error {
 			stream.Skip = append(stream.Skip, t.Name)
 		}
 	}
-	return p.Feed.Start(ctx, stream)
+	if err := p.Feed.Start(ctx, stream); !inDriver(err) {
+		return err
+	}
+	return nil // AwaitSnapshot meets the same failure, and reports it.
+}
+
+func inDriver(err error) bool {
+	_, is := errors.AsType[*connectors.DriverError](err)
+	return is
 }
 
 // SnapshotResult is how far a snapshot got.
@@ -208,6 +217,8 @@ type SnapshotResult struct {
 	// Restarted says that Debezium began it again half-way, or lost the source. That attempt may
 	// have left rows that were deleted since, so it must be redone under a new epoch.
 	Restarted bool `json:"restarted,omitempty"`
+	// Failure says how it lost the source, if it did.
+	Failure string `json:"failure,omitempty"`
 }
 
 // notification is Debezium's word on its snapshot.
@@ -221,14 +232,8 @@ type notification struct {
 // AwaitSnapshot returns once all of the snapshot is in the raw topics.
 func (p *Pipeline) AwaitSnapshot(ctx context.Context, s Snapshot) (SnapshotResult, error) {
 	result, err := p.followSnapshot(ctx, s)
-	if !fault.Permanent(err) {
-		return result, err
-	}
-	switch status, unknown := p.Feed.Status(ctx, s.Epoch); {
-	case unknown != nil:
-		return result, unknown
-	case status.FailedInSource():
-		return SnapshotResult{Restarted: true}, nil
+	if inDriver(err) {
+		return SnapshotResult{Restarted: true, Failure: err.Error()}, nil
 	}
 	return result, err
 }

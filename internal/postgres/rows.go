@@ -121,15 +121,14 @@ func (r *rowReader) Get(ctx context.Context, keys [][]string) ([]source.Row, err
 func (r *rowReader) read(ctx context.Context, room int, sql string, args []any) (rows []source.Row, err error) {
 	err = r.source.inSession(ctx, pgx.TxOptions{}, func(in session) error {
 		found, _ := in.tx.Query(ctx, sql, args...) // Err reports the error.
+		defer found.Close()
 		for room > 0 && found.Next() {
 			row, err := r.scan(found)
 			if err != nil {
-				found.Close()
 				return err
 			}
 			rows, room = append(rows, row), room-len(row.Event)
 		}
-		found.Close()
 		return found.Err()
 	})
 	return rows, failed("read "+r.table, err)
