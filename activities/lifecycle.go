@@ -3,6 +3,7 @@ package activities
 import (
 	"context"
 
+	"github.com/lethe-cdc/lethe/internal/mysql"
 	"github.com/lethe-cdc/lethe/internal/pipeline"
 	"github.com/lethe-cdc/lethe/schema"
 )
@@ -17,6 +18,8 @@ type PreflightInput struct {
 type StoredPlan struct {
 	Version int64 `json:"version"`
 	Tables  int   `json:"tables"`
+	// MySQL says that the source is one.
+	MySQL bool `json:"mysql,omitempty"`
 }
 
 // Changed counts what a step had to create or alter.
@@ -30,7 +33,8 @@ func (a *Activities) Preflight(ctx context.Context, in PreflightInput) (StoredPl
 	if err != nil {
 		return StoredPlan{}, err
 	}
-	return StoredPlan{Version: version, Tables: len(plan.Tables)}, nil
+	_, onMySQL := a.Pipeline.Source.(*mysql.Source)
+	return StoredPlan{Version: version, Tables: len(plan.Tables), MySQL: onMySQL}, nil
 }
 
 func (a *Activities) apply(ctx context.Context, stored StoredPlan, step func(context.Context, *schema.Plan) (int, error)) (Changed, error) {

@@ -3,9 +3,6 @@ package starter
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strings"
-	"time"
 
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/client"
@@ -83,57 +80,4 @@ func (s *Starter) queryState(ctx context.Context) (state workflows.PipelineState
 		return state, s.errNoWorker()
 	}
 	return state, answer.Get(&state)
-}
-
-// Supervision is what Temporal knows of the Pipeline workflow.
-type Supervision struct {
-	Running bool `json:"running"`
-	Paused  bool `json:"paused"`
-	// Members are its anonymizers, sinks and watcher, and its relay if it has one.
-	Members []Member `json:"members"`
-}
-
-// Member is one endless activity of the Pipeline workflow.
-type Member struct {
-	// Name is "anonymizer-N", "sink-N", "relay" or "watcher", or "stop-sink" while a pause takes effect.
-	Name string `json:"name"`
-	// Alive says that a worker runs it, and has heartbeated in the last seconds.
-	Alive     bool      `json:"alive"`
-	Worker    string    `json:"worker,omitempty"`
-	Attempt   int       `json:"attempt"`
-	Heartbeat time.Time `json:"heartbeat,omitzero"`
-	// Failure is why its last attempt ended.
-	Failure string `json:"failure,omitempty"`
-	// Offsets are those that it has committed, by topic and partition.
-	Offsets map[string]map[int32]int64 `json:"offsets,omitempty"`
-	// The counts are of records, since this attempt began.
-	Records     int64 `json:"records"`
-	Skipped     int64 `json:"skipped"`
-	Quarantined int64 `json:"quarantined"`
-	Suppressed  int64 `json:"suppressed"`
-	// Converted counts those of Records with a value that ClickHouse cannot hold as it is.
-	Converted int64 `json:"converted"`
-}
-
-// Supervision reads the Pipeline workflow's heartbeats. It needs no worker.
-func (s *Starter) Supervision(ctx context.Context) (Supervision, error) {
-	description, err := s.describePipeline(ctx)
-	if err != nil || description == nil {
-		return Supervision{}, err
-	}
-	supervision := Supervision{Running: true}
-	for _, pending := range description.RawResponse.GetPendingActivities() {
-		a := activityOf(pending)
-		supervision.Members = append(supervision.Members, Member{
-			Name: pending.GetActivityId(), Worker: pending.GetLastWorkerIdentity(), Attempt: int(pending.GetAttempt()),
-			Alive:     a.running && time.Since(a.heartbeat) < 10*time.Second && !a.heartbeat.Before(pending.GetLastStartedTime().AsTime()),
-			Heartbeat: a.heartbeat, Failure: a.failure, Offsets: a.report.Offsets,
-			Records: a.report.Records, Skipped: a.report.Skipped, Quarantined: a.report.Quarantined, Suppressed: a.report.Suppressed,
-			Converted: a.report.Converted,
-		})
-	}
-	slices.SortFunc(supervision.Members, func(a, b Member) int { return strings.Compare(a.Name, b.Name) })
-	// The watcher alone stays while the consumers are paused.
-	supervision.Paused = len(supervision.Members) == 1
-	return supervision, nil
 }

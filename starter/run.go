@@ -112,14 +112,16 @@ func (r *Run) look(ctx context.Context, now *Progress) bool {
 
 // activity is an activity that Temporal has not seen end.
 type activity struct {
-	running   bool
-	heartbeat time.Time
-	report    progress.Report
-	failure   string
+	// running holds also for one that is stopping, which is one that has been asked to end.
+	running, stopping bool
+	heartbeat         time.Time
+	report            progress.Report
+	failure           string
 }
 
 func activityOf(pending *workflowpb.PendingActivityInfo) activity {
-	a := activity{running: pending.GetState() == enums.PENDING_ACTIVITY_STATE_STARTED, failure: pending.GetLastFailure().GetMessage()}
+	a := activity{stopping: pending.GetState() == enums.PENDING_ACTIVITY_STATE_CANCEL_REQUESTED, failure: pending.GetLastFailure().GetMessage()}
+	a.running = a.stopping || pending.GetState() == enums.PENDING_ACTIVITY_STATE_STARTED
 	if at := pending.GetLastHeartbeatTime(); at != nil {
 		a.heartbeat = at.AsTime()
 	}

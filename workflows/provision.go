@@ -56,7 +56,11 @@ func (p *provision) run(in ProvisionInput) error {
 		return err
 	}
 	p.result.Tables = p.plan.Tables
-	if err := p.create("pg-init", act.InitSource, p.plan, "statement", "run"); err != nil {
+	initSource := "pg-init"
+	if p.plan.MySQL {
+		initSource = "mysql-init"
+	}
+	if err := p.create(initSource, act.InitSource, p.plan, "statement", "run"); err != nil {
 		return err
 	}
 	if err := p.create("ch-init", act.InitClickHouse, p.plan, "table", "created"); err != nil {

@@ -53,7 +53,7 @@ func temporalCommand(ctx context.Context, s *Stack) (*exec.Cmd, error) {
 		// Survives a kill of the process, without an fsync for every event.
 		"--sqlite-pragma", "journal_mode=WAL", "--sqlite-pragma", "synchronous=NORMAL",
 		"--log-level", "warn")
-	// Its heap is small and turns over fast, so a little memory saves much collecting.
+	// Its heap is small, so it can afford to collect less often.
 	cmd.Env = append(environWithout("TEMPORAL_"), "GOGC=400")
 	return cmd, nil
 }

@@ -157,14 +157,26 @@ var errOlder = fault.New("start a worker of this version, which upgrades it", "t
 
 // Ping tests that the ledger answers, under this secret. One that a worker has yet to upgrade passes.
 func (l *Ledger) Ping(ctx context.Context) error {
-	if _, err := l.State(ctx); !errors.Is(err, errOlder) {
+	if _, err := l.readState(ctx); !errors.Is(err, errOlder) {
 		return err
 	}
 	return nil
 }
 
-// State reads the pipeline's row. It fails if the secret is not the pipeline's.
+// State reads the pipeline's row. It fails if the secret is not the pipeline's,
+// and waits for a worker that is creating or upgrading the tables.
 func (l *Ledger) State(ctx context.Context) (State, error) {
+	s, err := l.readState(ctx)
+	if !errors.Is(err, errOlder) {
+		return s, err
+	}
+	if _, err := l.pool.Exec(ctx, `SELECT pg_advisory_xact_lock_shared($1)`, lock.DefaultLockID); err != nil {
+		return s, failed("wait for an upgrade", err)
+	}
+	return l.readState(ctx)
+}
+
+func (l *Ledger) readState(ctx context.Context) (State, error) {
 	s := State{Entered: true}
 	var check string
 	err := l.pool.QueryRow(ctx, `

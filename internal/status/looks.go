@@ -130,7 +130,7 @@ func (r *reader) supervision(ctx context.Context, found *Findings) (err error) {
 	// The watcher never fails by itself, so if all are gone, so is the worker. A failure that Temporal remembers may be old.
 	working := slices.ContainsFunc(r.report.Members, func(m starter.Member) bool { return m.Alive })
 	for _, m := range r.report.Members {
-		if m.Alive {
+		if m.Alive || m.Starting {
 			continue
 		}
 		problem := fault.New("check that `lethe worker` is running", "%s is not running", m.Name)
