@@ -2,12 +2,15 @@ package tests
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/binary"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 
@@ -81,5 +84,106 @@ func TestKafkaEngineReadsAvroAndForgets(t *testing.T) {
 	require.NotRegexp(t, `_lethe_|\.sink`, fmt.Sprint(done.OutOfReach))
 	r.sql(`UPDATE orders SET label = 'after' WHERE id < 100`)
 	r.requireWell(shopWithout(annID))
-	require.NotContains(t, r.workerLog(), "takes it past", "the worker must not have stood in for the engine")
+	require.NotContains(t, r.workerLog(), standIn, "the worker must not have stood in for the engine")
+}
+
+// keysOf returns the distinct keys of a table's rows in its clean topic.
+func (r *rig) keysOf(table string) map[string]bool {
+	keys := map[string]bool{}
+	for _, record := range r.records(r.cleanTopic(table)) {
+		if record.Value != nil {
+			keys[string(record.Key)] = true
+		}
+	}
+	return keys
+}
+
+func TestFormatChangesAndSchemasEvolve(t *testing.T) {
+	t.Parallel()
+	r := newItemsRig(t)
+	r.useKafkaEngine()
+	registry := r.useRegistry()
+	subject := r.cleanTopic("items") + "-value"
+	r.provision()
+	require.Equal(t, "{", r.firstBytes())
+
+	// The new sink meets a record that was left in the old format.
+	r.lethe("pause")
+	left := r.records(r.cleanTopic("items"))[0]
+	r.produce(left.Topic, string(left.Value))
+	r.env["LETHE_FORMAT"] = "avro"
+	require.Contains(t, r.lethe("plan").stdout, "~ items: format json becomes avro\n    items needs: backfill and erase the old values")
+	r.restartWorker()
+	provisioning := r.start("provision")
+	r.eventually("the new plan is in force", func() error {
+		return expect(strings.Contains(provisioning.stdout.String()+provisioning.stderr.String(), "ok  pipeline"), "not yet")
+	})
+	r.lethe("resume")
+	r.succeeds(provisioning)
+	r.requireWell(itemsAsTheyAre)
+	require.Equal(t, "\x00", r.firstBytes())
+	require.Contains(t, r.workerLog(), standIn)
+	keys := r.keysOf("items")
+	require.Len(t, keys, 2)
+
+	r.sql(`ALTER TABLE items ADD price numeric(5, 2) DEFAULT 1.5`)
+	want := expected{"items": `SELECT * FROM items`}
+	registry.Intercept(func(w http.ResponseWriter, request *http.Request) bool {
+		refuse := strings.HasPrefix(request.URL.Path, "/compatibility/subjects/"+subject)
+		if refuse {
+			_, _ = w.Write([]byte(`{"is_compatible":false}`))
+		}
+		return refuse
+	})
+	require.Contains(t, r.refuses("provision"), "refuses the new schema of "+subject+" as incompatible")
+	registry.ClearInterceptors()
+	r.provision()
+	r.requireWell(want)
+	require.Equal(t, keys, r.keysOf("items"), "a key's bytes must outlast its value's schema")
+	second, exists := registry.GetSchema(subject, 2)
+	require.True(t, exists)
+	require.Contains(t, second.Schema.Schema, `"name":"price"`)
+
+	r.env["LETHE_FORMAT"] = "json"
+	r.restartWorker()
+	r.provision()
+	r.requireWell(want)
+	require.Equal(t, "{", r.firstBytes())
+	r.lethe("teardown", "--yes")
+	require.False(t, registry.SubjectExists(subject))
+}
+
+func TestRegistryBehindALoginAndAChangeOfSink(t *testing.T) {
+	t.Parallel()
+	const password = "planted p@ss/word"
+	r := newItemsRig(t)
+	r.useAvro()
+	open := r.env["LETHE_SCHEMA_REGISTRY_URL"]
+	guarded := guardHTTP(t, hostOf(t, open), "Basic "+base64.StdEncoding.EncodeToString([]byte("lethe:"+password)), false)
+	r.env["LETHE_SCHEMA_REGISTRY_URL"] = "https://lethe@" + guarded + "/" + r.name
+	r.env["LETHE_SCHEMA_REGISTRY_PASSWORD_FILE"] = r.writeFile("registry", password+"\n")
+	said := r.refuses("check")
+	require.Contains(t, said, "LETHE_SCHEMA_REGISTRY_TLS_CA")
+	for part, file := range map[string]string{"CA": "ca.crt", "CERT": "client.crt", "KEY": "client.key"} {
+		r.env["LETHE_SCHEMA_REGISTRY_TLS_"+part] = stack.TLSFile(file)
+	}
+	wrong := r.refuses("check", "--schema-registry-password", "planted-wrong")
+	require.Contains(t, wrong, "the schema registry refused with status 401")
+	r.provision()
+	require.NoError(t, r.matches(itemsAsTheyAre))
+
+	r.useKafkaEngine()
+	require.Contains(t, r.refuses("check"), "ClickHouse cannot log in to the schema registry")
+	require.Contains(t, r.refuses("check", "--clickhouse-schema-registry-url", changeURL(t, open, url.UserPassword("u", "p"))), "without a login")
+	said += wrong + r.lethe("render", "sql").stdout
+	brokers := strings.Replace(r.env["LETHE_KAFKA_BROKERS"], "127.0.0.1", "localhost", 1)
+	r.env["LETHE_CLICKHOUSE_SCHEMA_REGISTRY_URL"], r.env["LETHE_CLICKHOUSE_KAFKA_BROKERS"] = open, brokers
+	r.restartWorker()
+	r.provision()
+	r.awaitClickHouse(`SELECT count() FROM system.tables WHERE database = '`+r.name+`' AND engine = 'Kafka' AND position(engine_full, '`+brokers+`')`, "1")
+	r.sql(`INSERT INTO items VALUES (3, 'through the engine')`)
+	r.requireWell(itemsAsTheyAre)
+	require.Equal(t, 1, r.status().Epoch, "a change of sink takes no snapshot")
+	require.NotContains(t, r.workerLog(), standIn)
+	require.NotContains(t, said+r.workerLog()+r.clickHouseLogs()+r.temporalText()+r.ledgerText(), "planted")
 }

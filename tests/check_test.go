@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/lethe-cdc/lethe/internal/pipeline"
 )
 
 func TestCheckNamesEveryProblemAndALeastPrivilegeRoleWorks(t *testing.T) {
@@ -95,6 +97,14 @@ func TestPreviewAndPlanNeedNoPipeline(t *testing.T) {
 	said = r.lethe("preview", "people", "--originals").stdout
 	require.Regexp(t, `name +truncate +"AnnL." +"Ann Lee"\nborn +drop +"1990-04-12"`, said)
 	require.Contains(t, said, `planted\u001b[2J`)
+	require.JSONEq(t, `"AnnL."`, string(decode[pipeline.Preview](r, r.lethe("preview", "people", "--json").stdout).Rows[0].Masked["name"]))
+	require.Len(t, decode[struct{ Warnings []string }](r, r.lethe("plan", "--json").stdout).Warnings, 2)
+	require.Contains(t, r.lethe("check", "--json").stdout, `"problems": []`)
+	require.Contains(t, decode[struct{ Properties map[string]any }](r, r.lethe("render", "policy-schema").stdout).Properties, "tables")
 	require.Contains(t, r.refuses("preview", "peeple"), `did you mean "people"`)
 	require.Empty(t, r.footprint())
+
+	r.env["LETHE_CONFIG"] = r.writeFile("other.yaml", "source_url: "+r.env["LETHE_SOURCE_URL"]+"\n")
+	delete(r.env, "LETHE_SOURCE_URL")
+	require.Contains(t, r.lethe("preview", "people").stdout, `"AnnL."`)
 }

@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -12,8 +13,8 @@ import (
 func TestDemoRunsTwiceInAnEmptyFolder(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	dev := func(command string) string {
-		cmd := exec.Command(filepath.Join(binDir, "lethe-dev"), command)
+	dev := func(args ...string) string {
+		cmd := exec.Command(filepath.Join(binDir, "lethe-dev"), args...)
 		cmd.Dir = dir
 		said, err := cmd.CombinedOutput()
 		require.NoError(t, err, "%s", said)
@@ -30,4 +31,8 @@ func TestDemoRunsTwiceInAnEmptyFolder(t *testing.T) {
 		require.Regexp(t, `addresses +1 +erased`, said)
 		require.Contains(t, said, "lethe-dev down")
 	}
+	require.Regexp(t, `mysql +starting`, dev("up", "--mysql"))
+	env, err := os.ReadFile(filepath.Join(dir, ".lethe", "env"))
+	require.NoError(t, err)
+	require.Contains(t, string(env), "LETHE_MYSQL_URL")
 }

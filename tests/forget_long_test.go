@@ -139,37 +139,3 @@ func TestRowsThatChangeHands(t *testing.T) {
 	r.converges(everyone)
 	require.Regexp(t, `lift +cli +customers +[0-9a-f]{12} +mistake`, r.lethe("audit").stdout)
 }
-
-func TestDirectLinksBeatChainedOnesAmongSeveralSubjects(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, `
-		CREATE TABLE members (login text PRIMARY KEY, email text); CREATE TABLE staff (id uuid PRIMARY KEY);
-		CREATE TABLE rentals (id int PRIMARY KEY, member text, clerk uuid);
-		CREATE TABLE payments (id int PRIMARY KEY, rental int, member text);
-		INSERT INTO members VALUES ('ann', 'old@example.com'), ('bob', 'bob@example.com');
-		INSERT INTO staff VALUES ('aaaaaaaa-0000-0000-0000-000000000001');
-		INSERT INTO rentals VALUES (1, 'ann', NULL), (2, 'bob', NULL), (3, 'bob', 'aaaaaaaa-0000-0000-0000-000000000001');
-		INSERT INTO payments VALUES (1, 1, 'ann'), (2, 1, 'bob'), (3, 1, NULL), (4, 2, 'ann'), (5, 2, 'bob'), (6, 3, 'bob')`, `salt: s
-tables:
-  staff: {subject: true}
-  members: {subject: true, fields: {login: hash, email: hash}}
-  rentals: {belongs_to: {member: members, clerk: staff}, fields: {member: hash}}
-  payments: {belongs_to: {rental: rentals, member: members}, fields: {member: hash}}
-`)
-	r.provision()
-	r.ch(`ALTER TABLE DB.members MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 1`)
-	r.sql(`UPDATE members SET email = 'new@example.com' WHERE login = 'ann'`)
-	require.Contains(t, r.refuses("forget", "ann", "--yes"), "several tables of people: members, staff")
-
-	// Only ClickHouse knows this email, and only the hash of her key.
-	done := r.forget("--by", "members.email=old@example.com", "--delete-source")
-	require.Equal(t, "members 1/1/0, rentals 1/1/0, payments 3/3/0", counts(done, receipt.Source))
-	require.Equal(t, "2\n5\n6", r.ch(`SELECT id FROM DB.payments`))
-	require.Equal(t, "2\n5\n6", r.pg(`SELECT id FROM payments`))
-
-	r.forget("--table", "staff", "AAAAAAAA-0000-0000-0000-000000000001")
-	r.sql(`INSERT INTO payments VALUES (7, 1, 'bob'), (8, 1, NULL), (9, 2, 'ann'), (10, 3, 'bob')`)
-	r.awaitQuiet()
-	require.Equal(t, "2\n5\n7", r.ch(`SELECT id FROM DB.payments`))
-	require.Equal(t, "2", r.ch(`SELECT id FROM DB.rentals`))
-}

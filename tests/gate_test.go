@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"bytes"
 	"io"
 	"net"
 	"strings"
@@ -15,15 +16,17 @@ type gate struct {
 	address string
 	// shut is held for as long as nothing is to pass.
 	shut sync.RWMutex
+	// only, if it is set, lets all pass but what holds this text.
+	only string
 	// held has all that has come to the gate while it was shut.
 	held lockedBuffer
 }
 
-func newGate(t *testing.T, server string) *gate {
+func newGate(t *testing.T, server, only string) *gate {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
-	g := &gate{address: listener.Addr().String()}
+	g := &gate{address: listener.Addr().String(), only: only}
 	pass := func(to, from net.Conn) {
 		_, _ = io.Copy(gated{g, to}, from)
 		_ = to.Close()
@@ -45,6 +48,9 @@ type gated struct {
 }
 
 func (g gated) Write(p []byte) (int, error) {
+	if !bytes.Contains(p, []byte(g.gate.only)) {
+		return g.to.Write(p)
+	}
 	if !g.gate.shut.TryRLock() {
 		_, _ = g.gate.held.Write(p)
 		g.gate.shut.RLock()
@@ -67,7 +73,7 @@ func (g *gate) close(t *testing.T) (open func()) {
 func newGatedRig(t *testing.T, ddl, policy string) (*rig, *gate) {
 	const setting = "LETHE_CLICKHOUSE_URL"
 	server := hostOf(t, stack.Env()[setting])
-	g := newGate(t, server)
+	g := newGate(t, server, "")
 	r := newRig(t, ddl, policy)
 	r.env[setting] = strings.Replace(r.env[setting], server, g.address, 1)
 	return r, g

@@ -40,6 +40,7 @@ func TestInitDraftsAPolicyThatProvisions(t *testing.T) {
 	require.Equal(t, "mine", string(text))
 
 	require.NoError(t, os.Remove(file))
+	require.Equal(t, []string{"staff", "users"}, decode[struct{ Subjects []string }](r, r.lethe("init", "--json", "--policy", "other.yaml").stdout).Subjects)
 	out := r.lethe("init")
 	r.env = settings
 	text, err = os.ReadFile(file)

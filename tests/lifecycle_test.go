@@ -2,6 +2,7 @@ package tests
 
 import (
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -63,7 +64,7 @@ func TestProvisionTwiceThenTeardownAndProvisionAgain(t *testing.T) {
 	r.provision()
 	require.NoError(t, r.matches(itemsAsTheyAre))
 
-	r.lethe("teardown", "--yes", "--drop-data")
+	require.JSONEq(t, `{"dropped_data":true}`, r.lethe("teardown", "--yes", "--drop-data", "--json").stdout)
 	require.Empty(t, r.ch(`SELECT name FROM system.databases WHERE name = '`+r.name+`'`))
 }
 
@@ -92,6 +93,13 @@ tables:
 	}
 	// The workflow must refuse by itself too, since Temporal's tools bypass the command.
 	require.Contains(t, r.temporalFails("Provision", "{}"), `has no column "emial"`)
+
+	r.writePolicy("salt: ${NEVER_SET}\ntables:\n  keyless:\n    feilds: {}\n  people:\n    fields:\n      email: hahs\n      id: hash\n      id: hash\n")
+	said = r.refuses("provision")
+	for _, want := range []string{`:1: .*NEVER_SET`, `:4: .*did you mean "fields"`, `:7: .*did you mean "hash"`, `:9: .*id`} {
+		require.Regexp(t, `anonymize.yaml`+want, said)
+	}
+	require.Contains(t, r.temporalFails("Provision", "{}"), `did you mean "fields"`)
 	require.Empty(t, r.footprint())
 }
 
@@ -104,6 +112,10 @@ func TestCommandsSayWhatIsMissing(t *testing.T) {
 	require.Contains(t, said, "check LETHE_CONNECT_URL")
 	require.Contains(t, said, "ClickHouse refused the login")
 	require.NotContains(t, said, "wrong-password")
+	// The stack's Connect always has Debezium.
+	bare := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("[]")) }))
+	defer bare.Close()
+	require.Contains(t, r.refuses("provision", "--connect-url", bare.URL), "lacks the plugin io.debezium.connector.postgresql.PostgresConnector")
 
 	r.startWorker()
 	require.Contains(t, r.refuses("worker", "--secret", strings.Repeat("x", 32)), "LETHE_SECRET is not the one")
@@ -118,7 +130,7 @@ func TestPauseResumeAndStatus(t *testing.T) {
 	r := newItemsRig(t)
 	r.provision()
 	r.lethe("pause")
-	r.lethe("pause")
+	require.JSONEq(t, `{"state":"paused"}`, r.lethe("pause", "--json").stdout)
 	r.sql(`INSERT INTO items SELECT n, 'new' FROM generate_series(3, 12) n`)
 	r.eventually("the changes wait in the raw topic", func() error {
 		lag := r.status().Tables[0].RawLag
@@ -131,13 +143,29 @@ func TestPauseResumeAndStatus(t *testing.T) {
 	require.Positive(t, report.Slot.RetainedBytes)
 	require.Equal(t, "2", r.ch(`SELECT count() FROM DB.items_current`))
 
-	r.lethe("resume")
+	require.JSONEq(t, `{"state":"running"}`, r.lethe("resume", "--json").stdout)
+	require.Empty(t, r.status().Problems, "consumers that are starting are no problem")
 	r.converges(itemsAsTheyAre)
 	r.eventually("the heartbeat shows all 12 records", func() error {
 		offsets := r.status().Members[0].Offsets[r.rawTopic("items")]
 		return expect(offsets[0]+offsets[1] == 12, "%v", offsets)
 	})
 	require.Contains(t, r.lethe("status").stdout, r.rawTopic("items"))
+
+	// A long history gives way to a new run. Signals lengthen it fastest while no worker answers them.
+	temporal, id := r.dialTemporal(), "lethe-"+r.name+".pipeline"
+	first := temporal.GetWorkflow(background, id, "").GetRunID()
+	r.worker().kill()
+	for range 2000 {
+		require.NoError(t, temporal.SignalWorkflow(background, id, first, "resume", nil))
+	}
+	r.startWorker()
+	r.eventually("a new run has begun", func() error {
+		return expect(temporal.GetWorkflow(background, id, "").GetRunID() != first, "not yet")
+	})
+	r.sql(`DELETE FROM items WHERE id = 3`)
+	r.converges(itemsAsTheyAre)
+	r.awaitHealthy()
 
 	r.worker().kill()
 	r.awaitProblem("anonymizer-0 is not running")

@@ -21,7 +21,7 @@ func silentPort(t *testing.T) string {
 
 func TestCommandsNameAServerThatHangsOrAWorkerThatHasDied(t *testing.T) {
 	t.Parallel()
-	r, clickHouse := newGatedRig(t, shopSchema, shopPolicy)
+	r := newShop(t)
 	r.provision()
 	silent := silentPort(t)
 	// Each waits for a timeout, so they run together. The limit is far above that, for a busy machine.
@@ -55,19 +55,6 @@ func TestCommandsNameAServerThatHangsOrAWorkerThatHasDied(t *testing.T) {
 	together(calls)
 	require.Empty(t, r.requests())
 
-	// A server that goes down in the midst of a workflow is named, and the workflow outlasts the command.
-	r.lethe("pause")
-	backfill := r.start("backfill", "--outage-timeout", "1s")
-	r.eventually("the backfill has begun", func() error { return expect(r.status().Operation == "Backfill", "not yet") })
-	open := clickHouse.close(t)
-	out := backfill.wait()
-	require.Equal(t, 1, out.code)
-	require.Regexp(t, `(?s)Waiting up to 1s: ClickHouse.*goes on by itself`, out.stderr)
-	open()
-	r.lethe("resume")
-	r.awaitQuiet()
-	require.Equal(t, "2", r.ch(`SELECT min(bitShiftRight(_version, 48)) FROM DB.orders FINAL`))
-
 	// Temporal goes on listing a worker that has died.
 	r.worker().kill()
 	const none = "no worker is running"
@@ -75,7 +62,7 @@ func TestCommandsNameAServerThatHangsOrAWorkerThatHasDied(t *testing.T) {
 	r.startWorker()
 	r.awaitRequests(1)
 	r.converges(shopWithout(1))
-	require.Equal(t, "2", r.ch(`SELECT max(bitShiftRight(_version, 48)) FROM DB.orders`), "a refused command must not run later")
+	require.Equal(t, "1", r.ch(`SELECT max(bitShiftRight(_version, 48)) FROM DB.orders`), "a refused command must not run later")
 }
 
 func TestAClickHouseOutageLeavesTheBacklogInKafka(t *testing.T) {

@@ -62,7 +62,7 @@ func TestEncryptionExportAndShredding(t *testing.T) {
 
 	// A copy that comes back from somewhere out of reach no longer opens.
 	r.ch(`INSERT INTO DB.customers (id, name, _version) VALUES (1, '` + copied + `', 1)`)
-	after := r.lethe("export", "1").stdout
+	after := r.lethe("export", "1", "--json").stdout
 	require.Contains(t, after, copied)
 	require.NotContains(t, after, "Given Family1")
 }

@@ -290,3 +290,9 @@ func (r *rig) startLoad(rate float64) (stop func()) {
 		require.NoError(r, <-ended)
 	}
 }
+
+// restartWorker replaces the worker with one that has the rig's present settings.
+func (r *rig) restartWorker() {
+	r.worker().kill()
+	r.startWorker()
+}

@@ -35,15 +35,6 @@ func eachExternalSink(t *testing.T, test func(*testing.T, func(*rig))) {
 	}
 }
 
-// standIn is what a worker logs when it inserts in an external sink's place.
-const standIn = "takes it past"
-
-// restartWorker replaces the worker with one that has the rig's present settings.
-func (r *rig) restartWorker() {
-	r.worker().kill()
-	r.startWorker()
-}
-
 func TestSinksCarryEveryTypeExactly(t *testing.T) {
 	eachExternalSink(t, func(t *testing.T, prepare func(*rig)) {
 		var used *rig

@@ -15,6 +15,9 @@ import (
 	"github.com/lethe-cdc/lethe/connectors"
 )
 
+// standIn is what a worker logs when it inserts in an external sink's place.
+const standIn = "takes it past"
+
 // useKafkaEngine and the helpers like it take effect for the workers and commands that start after them.
 func (r *rig) useKafkaEngine() { r.env["LETHE_SINK"] = "kafka-engine" }
 
@@ -71,6 +74,8 @@ func TestConnectRunsTheSinksConfig(t *testing.T) {
 	rendered := r.lethe("render", "connectors").stdout
 	require.NotContains(t, rendered, r.clickHousePassword())
 	config, topic := decode[[]connectors.Config](r, rendered)[1], r.cleanTopic("items")
+	const reference = "${env:CLICKHOUSE_PASSWORD}"
+	require.Equal(t, reference, decode[[]connectors.Config](r, r.lethe("render", "connectors", "--connect-clickhouse-password-ref", reference).stdout)[1]["password"])
 	require.Equal(t, topic+"=_lethe_intake_items", config["topic2TableMap"])
 	require.Equal(t, hostOf(t, r.env["LETHE_CLICKHOUSE_HTTP_URL"]), config["hostname"]+":"+config["port"])
 

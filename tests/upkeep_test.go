@@ -41,10 +41,10 @@ func TestVerifyNamesTheRowsThatDiffer(t *testing.T) {
 	require.Regexp(t, `\{"email":"stray","n":0\} +extra`, said)
 	require.NotContains(t, said, "planted")
 	require.NotContains(t, r.temporalText(), "stray")
-	r.lethe("verify", "--table", "items")
+	require.Equal(t, []workflows.VerifiedTable{{Table: "items"}}, decode[workflows.VerifyResult](r, r.lethe("verify", "--table", "items", "--json").stdout).Tables)
 	r.awaitProblem("3 rows of table people differed")
 
-	r.lethe("backfill", "--table", "people")
+	require.JSONEq(t, `{"tables":["people"],"epoch":2,"rows":3000,"deleted":1}`, r.lethe("backfill", "--table", "people", "--json").stdout)
 	r.requireWell(expected{"people": `SELECT ` + hashed("s", "email") + `, n, city FROM people`})
 }
 

@@ -46,7 +46,6 @@ func TestGapsInTheirTopicsAreNamedAndRepaired(t *testing.T) {
 	require.NoError(t, r.matches(expected{"tickets": `SELECT id, person_id, status, note FROM tickets`}))
 }
 
-// No Avro converter is among the stack's plugins, so the test writes these records itself.
 func TestTheirConnectorIsCheckedAndWatched(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, ticketSchema+`; CREATE TABLE visits (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE visits_all PARTITION OF visits DEFAULT`, ticketPolicy+"  visits:\n")

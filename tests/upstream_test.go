@@ -170,10 +170,14 @@ func TestTheirConnectorsWiderKeyIsDerivedOrRefused(t *testing.T) {
 	require.Contains(t, r.refuses("plan", "--connector", ""), "run `lethe teardown` first")
 }
 
-func TestTheirTopicsAreTrimmedWhenLetheIsToldTo(t *testing.T) {
+func TestTheirTopicsAreFoundWhereRoutedAndTrimmedWhenLetheIsToldTo(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, ticketSchema, ticketPolicy)
-	c := r.useTheirConnector(connectorConfig{"topic.creation.default.segment.ms": "3600000"})
+	c := r.useTheirConnector(connectorConfig{
+		"topic.creation.default.segment.ms": "3600000", "transforms": "route", "transforms.route.type": "org.apache.kafka.connect.transforms.RegexRouter",
+		"transforms.route.regex": `(.*)\.public\.tickets`, "transforms.route.replacement": "$1.routed.tickets",
+	})
+	r.writePolicy(strings.Replace(ticketPolicy, "belongs_to", "source_topic: "+c.prefix+".routed.tickets, belongs_to", 1))
 	r.env["LETHE_TRIM_CONNECTOR_TOPICS"] = "true"
 	r.provision()
 	onDisk := func() []string {
@@ -188,9 +192,12 @@ func TestTheirTopicsAreTrimmedWhenLetheIsToldTo(t *testing.T) {
 	described, err := r.admin.DescribeTopicConfigs(background, c.topic("people"))
 	require.NoError(t, err)
 	require.Contains(t, described[0].Configs[slices.IndexFunc(described[0].Configs, func(c kadm.Config) bool { return c.Key == "segment.ms" })].MaybeValue(), "3600000")
+	r.sql(`UPDATE tickets SET status = 'routed' WHERE id = 1`)
+	r.awaitClickHouse(`SELECT status FROM DB.tickets_current WHERE id = 1`, "routed")
 	r.awaitHealthy()
 }
 
+// No Avro converter is among the stack's plugins, so the test writes these records itself.
 func TestTheirTopicsInAvro(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, `CREATE TABLE orders (id int PRIMARY KEY, email text, price numeric(5, 2), placed timestamp(3))`, "salt: s\ntables:\n  orders: {fields: {email: hash}}\n")
