@@ -25,7 +25,7 @@ test:
 test-unit:
 	go test $$(go list ./... | grep -v '/tests$$')
 
-# The build tag adds the long matrices: every shape of a pipeline, and the rarer cases of each feature.
+# The build tag adds the long matrices: features crossed with the other shapes of a pipeline, with faults, and with the limits of size.
 test-all:
 	$(GO_TEST) -timeout 60m -tags long ./tests ./...
 
