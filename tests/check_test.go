@@ -105,6 +105,6 @@ func TestPreviewAndPlanNeedNoPipeline(t *testing.T) {
 	require.Empty(t, r.footprint())
 
 	r.env["LETHE_CONFIG"] = r.writeFile("other.yaml", "source_url: "+r.env["LETHE_SOURCE_URL"]+"\n")
-	delete(r.env, "LETHE_SOURCE_URL")
+	r.env["LETHE_SOURCE_URL"] = ""
 	require.Contains(t, r.lethe("preview", "people").stdout, `"AnnL."`)
 }

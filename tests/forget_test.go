@@ -264,7 +264,7 @@ tables:
   payments: {belongs_to: {rental: rentals, member: members}, fields: {member: hash}}
 `)
 	r.provision()
-	r.ch(`ALTER TABLE DB.members MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 1`)
+	r.holdMerges()
 	r.sql(`UPDATE members SET email = 'new@example.com' WHERE login = 'ann'`)
 	require.Contains(t, r.refuses("forget", "ann", "--yes"), "several tables of people: members, staff")
 

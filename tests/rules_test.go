@@ -55,6 +55,7 @@ tables:
 	r.requireNowherePastRaw([]string{"canary", "Canary"})
 
 	// Only the mask in ClickHouse can still name someone whose number has changed.
+	r.holdMerges()
 	r.sql(`UPDATE people SET phone = NULL WHERE id = 3`)
 	r.converges(want)
 	var preview struct {
