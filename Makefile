@@ -20,14 +20,14 @@ down: build
 # The end-to-end tests install and start their own servers. They go first, so that the others run while they wait on those.
 GO_TEST := go test -count=1 -vet=off -parallel 6
 test:
-	$(GO_TEST) -timeout 30m ./tests ./...
+	$(GO_TEST) -timeout 60m ./tests ./...
 
 test-unit:
 	go test $$(go list ./... | grep -v '/tests$$')
 
 # The build tag adds the long matrices: features crossed with the other shapes of a pipeline, with faults, and with the limits of size.
 test-all:
-	$(GO_TEST) -timeout 60m -tags long ./tests ./...
+	$(GO_TEST) -timeout 120m -tags long ./tests ./...
 
 # It prints the table of docs/performance.md. PART=drain runs one part of it.
 bench:

@@ -44,6 +44,10 @@ func runSuite(m *testing.M) (code int, err error) {
 	if output, err := build.CombinedOutput(); err != nil {
 		return 0, fmt.Errorf("%w\n%s", err, output)
 	}
+	// That setting is for the compiler. Lethe runs as it does for users.
+	if err := os.Unsetenv("GOGC"); err != nil {
+		return 0, err
+	}
 	dir := os.Getenv("LETHE_TEST_STACK")
 	kept := dir != ""
 	if !kept {
