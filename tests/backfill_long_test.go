@@ -3,6 +3,7 @@
 package tests
 
 import (
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -159,6 +160,28 @@ func TestConnectKilledInMidSnapshot(t *testing.T) {
 	require.Contains(t, r.succeeds(provision).stderr, "interrupted, so it starts again")
 	require.NoError(t, r.matches(itemsAsTheyAre))
 	r.requireWell(itemsAsTheyAre)
+}
+
+// Debezium announces a snapshot with an empty offset, which it later takes for that of a finished one.
+func TestConnectKilledBeforeASnapshotsFirstRow(t *testing.T) {
+	source := newGate(t, hostOf(t, stack.Env()["LETHE_SOURCE_URL"]), "SET TRANSACTION")
+	r := newItemsRig(t)
+	r.writeFile("lethe.yaml", "connect_source_url: postgres://"+source.address+"\n")
+	open := source.close(t)
+	r.startWorker()
+	provision := r.start("provision")
+	r.eventually("Connect has stored that offset", func() error {
+		if !source.holds("SET TRANSACTION") {
+			return errors.New("the snapshot has not begun")
+		}
+		offsets := r.connectAPI(http.MethodGet, "/connectors/"+r.connectors()[0]+"/offsets", "")
+		return expect(strings.Contains(string(offsets), `"offset":{}`), "%s", offsets)
+	})
+	require.NoError(t, stack.Kill(background, "connect"))
+	open()
+	require.NoError(t, stack.Start(background, "connect"))
+	require.Contains(t, r.succeeds(provision).stderr, "interrupted, so it starts again")
+	require.NoError(t, r.matches(itemsAsTheyAre))
 }
 
 func TestInvalidatedSlotAndStalledCompaction(t *testing.T) {

@@ -23,7 +23,8 @@ import (
 	"github.com/lethe-cdc/lethe/internal/status"
 )
 
-const patience = 2 * time.Minute
+// patience ends a test that hangs. A slow machine needs over two minutes for the largest erasures.
+const patience = 5 * time.Minute
 
 // A rig is one test's pipeline: its source database, policy, settings and workers.
 type rig struct {

@@ -214,8 +214,8 @@ func inDriver(err error) bool {
 // SnapshotResult is how far a snapshot got.
 type SnapshotResult struct {
 	Rows int64 `json:"rows"`
-	// Restarted says that Debezium began it again half-way, or lost the source. That attempt may
-	// have left rows that were deleted since, so it must be redone under a new epoch.
+	// Restarted says that Debezium was restarted in it, or lost the source. That attempt may have
+	// missed rows, or left some that were deleted since, so it must be redone under a new epoch.
 	Restarted bool `json:"restarted,omitempty"`
 	// Failure says how it lost the source, if it did.
 	Failure string `json:"failure,omitempty"`
@@ -263,7 +263,9 @@ func (p *Pipeline) followSnapshot(ctx context.Context, s Snapshot) (SnapshotResu
 		read[topic] = ends[topic]
 		delete(ends, topic)
 		progress.Note(ctx, "%s", s.describe(ends.TotalBeyond(s.From)))
-		result.Restarted = heard["STARTED"] > 1 || heard["ABORTED"] > 0
+		// If Connect dies while its stored offset is that of STARTED, Debezium takes the snapshot for
+		// finished, and says SKIPPED. Even an earlier COMPLETED then proves nothing: it can overtake the rows.
+		result.Restarted = heard["STARTED"] > 1 || heard["ABORTED"] > 0 || heard["SKIPPED"] > 0
 		return err
 	}
 	err := progress.Until(ctx, func() (bool, error) {
