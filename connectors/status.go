@@ -33,6 +33,9 @@ type Status struct {
 	// Foreign says that someone other than Lethe runs it.
 	Foreign bool `json:"foreign,omitempty"`
 	tasks   int
+	// noOffset says that it failed on an offset with no place in the binary log. Connect
+	// stores such a one from the announcement of a snapshot until its first table.
+	noOffset bool
 }
 
 var exceptionClass = regexp.MustCompile(`(?m)^(?:Caused by: )?(?:(?:org|io|java|javax|com)\.[a-z0-9.]+)([A-Z]\w*(?:Exception|Error))\b`)
@@ -64,6 +67,7 @@ func (c *Client) Status(ctx context.Context, name string) (Status, error) {
 		for _, match := range exceptionClass.FindAllStringSubmatch(p.Trace, -1) {
 			classes = append(classes, match[1])
 		}
+		status.noOffset = status.noOffset || strings.Contains(p.Trace, "Source offset 'file' parameter is missing")
 	}
 	status.Failure = strings.Join(slices.Compact(classes), ", caused by ")
 	return status, err
@@ -71,8 +75,8 @@ func (c *Client) Status(ctx context.Context, name string) (Status, error) {
 
 var driverException = regexp.MustCompile(`SQL\w*Exception|CommunicationsException`)
 
-// DriverError is the failure of a connector of Lethe's in its database driver, as when
-// the source goes down at the wrong moment. Another snapshot may succeed.
+// DriverError is the failure of a connector of Lethe's in reading the source, as when
+// the source or Connect goes down at the wrong moment. Another snapshot may succeed.
 type DriverError struct{ problem error }
 
 func (e *DriverError) Error() string { return e.problem.Error() }
@@ -84,7 +88,7 @@ func (s Status) Err() error {
 	case Failed:
 		problem := fault.New("Kafka Connect's log has the details, which are withheld here since they may quote rows",
 			"connector %s has failed with %s", s.Name, s.Failure)
-		if !s.Foreign && driverException.MatchString(s.Failure) {
+		if !s.Foreign && (s.noOffset || driverException.MatchString(s.Failure)) {
 			return &DriverError{problem}
 		}
 		return problem

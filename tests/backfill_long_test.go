@@ -162,26 +162,38 @@ func TestConnectKilledInMidSnapshot(t *testing.T) {
 	r.requireWell(itemsAsTheyAre)
 }
 
-// Debezium announces a snapshot with an empty offset, which it later takes for that of a finished one.
+// Debezium announces a snapshot with an empty offset. Started again from that, it skips
+// the snapshot of Postgres, and fails on MySQL.
 func TestConnectKilledBeforeASnapshotsFirstRow(t *testing.T) {
-	source := newGate(t, hostOf(t, stack.Env()["LETHE_SOURCE_URL"]), "SET TRANSACTION")
-	r := newItemsRig(t)
-	r.writeFile("lethe.yaml", "connect_source_url: postgres://"+source.address+"\n")
-	open := source.close(t)
-	r.startWorker()
-	provision := r.start("provision")
-	r.eventually("Connect has stored that offset", func() error {
-		if !source.holds("SET TRANSACTION") {
-			return errors.New("the snapshot has not begun")
-		}
-		offsets := r.connectAPI(http.MethodGet, "/connectors/"+r.connectors()[0]+"/offsets", "")
-		return expect(strings.Contains(string(offsets), `"offset":{}`), "%s", offsets)
-	})
-	require.NoError(t, stack.Kill(background, "connect"))
-	open()
-	require.NoError(t, stack.Start(background, "connect"))
-	require.Contains(t, r.succeeds(provision).stderr, "interrupted, so it starts again")
-	require.NoError(t, r.matches(itemsAsTheyAre))
+	for _, source := range []struct {
+		scheme, setting, options, firstQuery string
+		newRig                               func(*testing.T) *rig
+		want                                 expected
+	}{
+		{"postgres", "LETHE_SOURCE_URL", "", "SET TRANSACTION", newItemsRig, itemsAsTheyAre},
+		{"mysql", "LETHE_MYSQL_URL", "?ssl-mode=DISABLED", "SHOW DATABASES", func(t *testing.T) *rig { return newMySQLRig(t, notesDDL, notesPolicy) }, allNotes},
+	} {
+		t.Run(source.scheme, func(t *testing.T) {
+			gate := newGate(t, hostOf(t, stack.Env()[source.setting]), source.firstQuery)
+			r := source.newRig(t)
+			r.writeFile("lethe.yaml", "connect_source_url: "+source.scheme+"://"+gate.address+source.options+"\n")
+			open := gate.close(t)
+			r.startWorker()
+			provision := r.start("provision")
+			r.eventually("Connect has stored that offset", func() error {
+				if !gate.holds(source.firstQuery) {
+					return errors.New("the snapshot has not begun")
+				}
+				offsets := r.connectAPI(http.MethodGet, "/connectors/"+r.connectors()[0]+"/offsets", "")
+				return expect(strings.Contains(string(offsets), `"offset":{}`), "%s", offsets)
+			})
+			require.NoError(t, stack.Kill(background, "connect"))
+			open()
+			require.NoError(t, stack.Start(background, "connect"))
+			require.Contains(t, r.succeeds(provision).stderr, "interrupted, so it starts again")
+			require.NoError(t, r.matches(source.want))
+		})
+	}
 }
 
 func TestInvalidatedSlotAndStalledCompaction(t *testing.T) {
