@@ -125,9 +125,13 @@ func (s *session) fenced(ctx context.Context, write func() error) error {
 	if err == nil || time.Since(began) < s.Config.SessionTimeout {
 		return err
 	}
-	slog.Warn("a sink has stalled with rows in hand, so ClickHouse will be searched for the forgotten")
 	// The stall may have used up the batch's time.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), kafka.BatchTimeout)
 	defer cancel()
-	return errors.Join(err, s.Ledger.OweRecall(ctx))
+	if unrecorded := s.Ledger.OweRecall(ctx); unrecorded != nil {
+		slog.Warn("the ledger has missed a sink's stall, so run `lethe compact` to search ClickHouse for the forgotten")
+		return errors.Join(err, unrecorded)
+	}
+	slog.Warn("a sink has stalled with rows in hand, so ClickHouse will be searched for the forgotten")
+	return err
 }
