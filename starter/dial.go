@@ -38,7 +38,8 @@ func Dial(ctx context.Context, opts Options) (*Starter, error) {
 	defer cancel()
 	options := client.Options{
 		HostPort: opts.Address, Namespace: opts.Namespace, Logger: log.NewStructuredLogger(slog.New(quietHandler{opts.Logger.Handler()})),
-		ConnectionOptions: client.ConnectionOptions{TLS: opts.TLS, TLSDisabled: opts.TLS == nil},
+		// Most messages are heartbeats of a few hundred bytes, which cost more to compress than to send.
+		ConnectionOptions: client.ConnectionOptions{TLS: opts.TLS, TLSDisabled: opts.TLS == nil, GrpcCompression: &client.GrpcCompressionNone{}},
 	}
 	if opts.APIKey != "" {
 		options.Credentials = client.NewAPIKeyStaticCredentials(opts.APIKey)

@@ -4,7 +4,6 @@ import (
 	"math/big"
 	"net/mail"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,18 +14,18 @@ import (
 )
 
 var (
-	phoneShape  = regexp.MustCompile(`^(?:\+\d[\d ().-]{6,18}\d|\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}|0\d{1,4}[ -]?\d{3,4}[ -]?\d{3,4})$`)
-	cardShape   = regexp.MustCompile(`^[2-6]\d{12,18}$`)
-	ibanShape   = regexp.MustCompile(`^[A-Z]{2}\d\d[A-Z\d]{11,30}$`)
-	ssnShape    = regexp.MustCompile(`^\d{3}-\d\d-\d{4}$`)
-	macShape    = regexp.MustCompile(`^(?i)[\da-f]{2}(?::[\da-f]{2}){5,7}$`)
-	secretShape = regexp.MustCompile(`^(?:\$(?:2[aby]|argon2\w*|scrypt|[156])\$|pbkdf2|eyJ[\w-]+\.|-----BEGIN|[\da-fA-F]{32,}$|[sp]k_\w{16,}$)`)
-	streetShape = regexp.MustCompile(`(?i)^\d+\w?,? .*\b(?:street|st|road|rd|avenue|ave|lane|drive|way|boulevard|blvd|place|court|parkway)\b|(?:straße|strasse|str\.) ?\d|^\d+,? rue `)
-	nameShape   = regexp.MustCompile(`^\p{Lu}[\p{Ll}\p{M}'’-]+(?: \p{Lu}[\p{L}\p{M}'’.-]*){1,2}$`)
-	pointShape  = regexp.MustCompile(`^\(-?\d+\.\d+,-?\d+\.\d+\)$`)
+	phoneShape  = lazily(`^(?:\+\d[\d ().-]{6,18}\d|\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}|0\d{1,4}[ -]?\d{3,4}[ -]?\d{3,4})$`)
+	cardShape   = lazily(`^[2-6]\d{12,18}$`)
+	ibanShape   = lazily(`^[A-Z]{2}\d\d[A-Z\d]{11,30}$`)
+	ssnShape    = lazily(`^\d{3}-\d\d-\d{4}$`)
+	macShape    = lazily(`^(?i)[\da-f]{2}(?::[\da-f]{2}){5,7}$`)
+	secretShape = lazily(`^(?:\$(?:2[aby]|argon2\w*|scrypt|[156])\$|pbkdf2|eyJ[\w-]+\.|-----BEGIN|[\da-fA-F]{32,}$|[sp]k_\w{16,}$)`)
+	streetShape = lazily(`(?i)^\d+\w?,? .*\b(?:street|st|road|rd|avenue|ave|lane|drive|way|boulevard|blvd|place|court|parkway)\b|(?:straße|strasse|str\.) ?\d|^\d+,? rue `)
+	nameShape   = lazily(`^\p{Lu}[\p{Ll}\p{M}'’-]+(?: \p{Lu}[\p{L}\p{M}'’.-]*){1,2}$`)
+	pointShape  = lazily(`^\(-?\d+\.\d+,-?\d+\.\d+\)$`)
 	// embedded finds an email address or an international phone number anywhere in a text.
-	embedded       = regexp.MustCompile(`[\pL\d]@[\pL\d-]+\.\pL{2}|\+\d[\d ()-]{8,}`)
-	technicalShape = regexp.MustCompile(`^(?:-?\d{1,4}(?:\.\d{1,2})?|true|false|empty|\d{4}-\d\d-\d\d[T ]\d\d:[\d:.+Z-]+|[\[(][\d ":.+-]*,[\d ":.+-]*[\])]|-?[\d:. -]*(?:\d:\d\d|days?|mons?|years?)[\d:. -]*)$`)
+	embedded       = lazily(`[\pL\d]@[\pL\d-]+\.\pL{2}|\+\d[\d ()-]{8,}`)
+	technicalShape = lazily(`^(?:-?\d{1,4}(?:\.\d{1,2})?|true|false|empty|\d{4}-\d\d-\d\d[T ]\d\d:[\d:.+Z-]+|[\[(][\d ":.+-]*,[\d ":.+-]*[\])]|-?[\d:. -]*(?:\d:\d\d|days?|mons?|years?)[\d:. -]*)$`)
 	separators     = strings.NewReplacer(" ", "", "-", "")
 )
 
@@ -89,7 +88,7 @@ func isIP(v string) bool {
 // isCard applies Luhn's check.
 func isCard(v string) bool {
 	digits, sum := []byte(separators.Replace(v)), 0
-	if !cardShape.Match(digits) {
+	if !cardShape().Match(digits) {
 		return false
 	}
 	slices.Reverse(digits)

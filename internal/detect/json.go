@@ -3,7 +3,6 @@ package detect
 import (
 	"encoding/json"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,7 +21,7 @@ type Path struct {
 
 // A key can itself be data, as in {"ann": 3}. One is taken for structure only if
 // it is spelled like a field, has few siblings, and is in many of the documents.
-var fieldName = regexp.MustCompile(`^[a-z_][a-zA-Z_]{0,39}\d?$`)
+var fieldName = lazily(`^[a-z_][a-zA-Z_]{0,39}\d?$`)
 
 const (
 	mostSiblings   = 40

@@ -1,30 +1,29 @@
 package detect
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/lethe-cdc/lethe/schema"
 )
 
 var (
-	humps      = regexp.MustCompile(`(\p{Ll})(\p{Lu})|(\p{Lu})(\p{Lu}\p{Ll}{2})`)
-	nonLetters = regexp.MustCompile(`\PL+`)
+	humps      = lazily(`(\p{Ll})(\p{Lu})|(\p{Lu})(\p{Lu}\p{Ll}{2})`)
+	nonLetters = lazily(`\PL+`)
 )
 
 // Words turns homePhone2 and HOME_PHONE alike into "home phone".
 func Words(name string) string {
-	return strings.TrimSpace(nonLetters.ReplaceAllString(strings.ToLower(humps.ReplaceAllString(name, "$1$3 $2$4")), " "))
+	return strings.TrimSpace(nonLetters().ReplaceAllString(strings.ToLower(humps().ReplaceAllString(name, "$1$3 $2$4")), " "))
 }
 
 // anyOf matches whole words, or their plurals. A space in one is optional.
-func anyOf(alternatives string) *regexp.Regexp {
-	return regexp.MustCompile(`(?:^| )(?:` + strings.ReplaceAll(alternatives, " ", " ?") + `)(?:e?s)?(?: |$)`)
-}
+func anyOf(alternatives string) pattern { return lazily(wholeWords(alternatives)) }
 
 // endsIn is anyOf for the last word, which says what a thing is.
-func endsIn(alternatives string) *regexp.Regexp {
-	return regexp.MustCompile(anyOf(alternatives).String() + "$")
+func endsIn(alternatives string) pattern { return lazily(wholeWords(alternatives) + "$") }
+
+func wholeWords(alternatives string) string {
+	return `(?:^| )(?:` + strings.ReplaceAll(alternatives, " ", " ?") + `)(?:e?s)?(?: |$)`
 }
 
 const (
@@ -36,7 +35,7 @@ const (
 // The first that matches decides, so email_address and ip_address are not postal.
 var namePatterns = []struct {
 	category Category
-	pattern  *regexp.Regexp
+	pattern  pattern
 }{
 	{Secret, anyOf(`pass word|passwd|pwd|pw|pass phrase|pass hash|secret|token|api key|private key|access key|salt|otp|totp|pin|cvv|cvc|cookie|credential|session (?:id|key)|(?:reset|recovery|verification|auth) code`)},
 	{Email, anyOf(`e mail|email address|mail$`)},
@@ -87,7 +86,7 @@ func Role(column string) bool { return role.MatchString(Words(column)) }
 func byName(c Column) Category {
 	name := Words(c.Name)
 	for _, p := range namePatterns {
-		matched := p.pattern.FindString(name)
+		matched := p.pattern().FindString(name)
 		// In tax_id the last word is part of the match, and in address_id it is not.
 		identifier := c.Kind == schema.Text && (p.category == Secret || p.category == Document) && strings.HasSuffix(name, " id")
 		if matched != "" && (identifier || !about.MatchString(name) || strings.HasSuffix(name, matched)) && holds(c.Kind, p.category) {
