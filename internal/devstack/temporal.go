@@ -38,6 +38,15 @@ var temporalService = service{
 	},
 }
 
+// temporalSettings spare one small server the work of a cluster.
+var temporalSettings = []string{
+	"matching.numTaskqueueReadPartitions=1",
+	"matching.numTaskqueueWritePartitions=1",
+	"metrics.breakdownByTaskQueue=false",
+	"metrics.breakdownByPartition=false",
+	"metrics.breakdownByBuildID=false",
+}
+
 func temporalCommand(ctx context.Context, s *Stack) (*exec.Cmd, error) {
 	temporal, err := s.require(ctx, temporalProgram)
 	if err != nil {
@@ -53,6 +62,9 @@ func temporalCommand(ctx context.Context, s *Stack) (*exec.Cmd, error) {
 		// Survives a kill of the process, without an fsync for every event.
 		"--sqlite-pragma", "journal_mode=WAL", "--sqlite-pragma", "synchronous=NORMAL",
 		"--log-level", "warn")
+	for _, setting := range temporalSettings {
+		cmd.Args = append(cmd.Args, "--dynamic-config-value", setting)
+	}
 	// Its heap is small, so it can afford to collect less often.
 	cmd.Env = append(environWithout("TEMPORAL_"), "GOGC=400")
 	return cmd, nil

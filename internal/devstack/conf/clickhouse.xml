@@ -6,7 +6,6 @@
     <query_log>
         <database>system</database>
         <table>query_log</table>
-        <flush_interval_milliseconds>1000</flush_interval_milliseconds>
     </query_log>
 
     <!-- chDB removes replaced parts at once and merges on a thread or two. An
