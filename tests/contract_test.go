@@ -55,7 +55,10 @@ func runContract(t *testing.T, shapes ...shape) {
 	t.Parallel()
 	for _, s := range shapes {
 		t.Run(s.name, func(t *testing.T) {
-			t.Parallel()
+			// A parallel subtest waits behind every other test, and would be the last to end.
+			if len(shapes) > 1 {
+				t.Parallel()
+			}
 			c := &contract{rig: newRig(t, "", contractPolicy)}
 			s.prepare(c.rig)
 			c.sql(contractSchema)

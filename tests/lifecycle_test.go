@@ -214,32 +214,3 @@ func TestProvisionNeverQueuesBehindALockOrLeavesASlot(t *testing.T) {
 	require.NoError(t, r.matches(itemsAsTheyAre))
 	require.Len(t, r.slots(), 1)
 }
-
-func TestPipelineOutlivesEachServer(t *testing.T) {
-	r := newItemsRig(t)
-	r.provision()
-	dev := func(args ...string) string {
-		return r.succeeds(r.spawn("", binDir+"/lethe-dev", append(args, "--dir", stack.Dir())...)).stdout
-	}
-	for _, down := range []struct{ service, problem string }{
-		{"clickhouse", "check that ClickHouse is up"}, {"temporal", "reach Temporal"}, {"connect", "check that Kafka Connect is up"}, {"kafka", "check that Kafka is up"},
-	} {
-		dev("kill", down.service)
-		r.sql(`INSERT INTO items SELECT max(id) + 1, $1 FROM items`, down.service)
-		r.awaitProblem(down.problem)
-		if down.service == "temporal" {
-			r.converges(itemsAsTheyAre) // Data that is flowing does not need it.
-		}
-		said := dev("up")
-		require.Regexp(t, down.service+` +starting`, said)
-		require.Equal(t, 1, strings.Count(said, "starting"), "up starts only what is down")
-		r.converges(itemsAsTheyAre)
-	}
-	dev("kill", "postgres")
-	dev("start", "postgres")
-	r.source.Reset()
-	r.ledger.Reset()
-	r.sql(`DELETE FROM items WHERE id = 1`)
-	r.converges(itemsAsTheyAre)
-	r.awaitHealthy()
-}

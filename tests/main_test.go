@@ -12,11 +12,11 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 
 	"github.com/lethe-cdc/lethe/internal/devstack"
+	"github.com/lethe-cdc/lethe/tests/internal/programs"
 )
 
 var (
@@ -39,13 +39,7 @@ func runSuite(m *testing.M) (code int, err error) {
 		return 0, err
 	}
 	binDir = filepath.Join(temp, "bin")
-	build := exec.Command("go", "build", "-ldflags=-w", "-o", binDir+"/", "../cmd/...")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := build.CombinedOutput(); err != nil {
-		return 0, fmt.Errorf("%w\n%s", err, output)
-	}
-	// That setting is for the compiler. Lethe runs as it does for users.
-	if err := os.Unsetenv("GOGC"); err != nil {
+	if err := programs.Build(binDir); err != nil {
 		return 0, err
 	}
 	dir := os.Getenv("LETHE_TEST_STACK")

@@ -78,10 +78,18 @@ func (r *rig) topicText(topics ...string) string {
 	return text.String()
 }
 
+// storedTables returns the pipeline's ClickHouse tables that hold rows, as a query names them.
+func (r *rig) storedTables() (tables []string) {
+	for name := range strings.Lines(r.ch(`SELECT name FROM system.tables WHERE engine LIKE '%MergeTree' AND database = '` + r.name + `'`)) {
+		tables = append(tables, "DB.`"+strings.TrimSpace(name)+"`")
+	}
+	return tables
+}
+
 // clickHouseRows returns every version of every row.
 func (r *rig) clickHouseRows() (text string) {
-	for table := range strings.Lines(r.ch(`SELECT name FROM system.tables WHERE engine LIKE '%MergeTree' AND database = '` + r.name + `'`)) {
-		text += r.ch("SELECT * FROM DB.`" + strings.TrimSpace(table) + "`")
+	for _, table := range r.storedTables() {
+		text += r.ch("SELECT * FROM " + table)
 	}
 	return text
 }

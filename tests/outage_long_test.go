@@ -96,3 +96,11 @@ func TestAClickHouseOutageLeavesTheBacklogInKafka(t *testing.T) {
 	t.Log(r.peakMemory(), "MB")
 	require.Less(t, r.peakMemory(), 400, "verify must not hold the table")
 }
+
+func TestPipelineOutlivesKafkaAndConnect(t *testing.T) {
+	r := newItemsRig(t)
+	r.provision()
+	r.outlives("connect", "check that Kafka Connect is up", nil)
+	r.outlives("kafka", "check that Kafka is up", nil)
+	r.awaitHealthy()
+}

@@ -103,8 +103,8 @@ func (p *person) traces() (inKafka, inClickHouse []string) {
 
 // holdMerges keeps ClickHouse from removing old versions by itself. It still runs mutations.
 func (r *rig) holdMerges() {
-	for _, table := range strings.Fields(r.ch(`SELECT name FROM system.tables WHERE engine = 'ReplacingMergeTree' AND database = '` + r.name + `'`)) {
-		r.ch(`ALTER TABLE DB.` + table + ` MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 1, max_bytes_to_merge_at_min_space_in_pool = 1`)
+	for _, table := range r.storedTables() {
+		r.ch(`ALTER TABLE ` + table + ` MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 1, max_bytes_to_merge_at_min_space_in_pool = 1`)
 	}
 }
 

@@ -1,4 +1,6 @@
-package tests
+// Package demo tests `lethe-dev demo`, which starts a stack of its own. As a package it
+// runs beside the first tests of the shared stack, which take turns and leave a core free.
+package demo
 
 import (
 	"os"
@@ -8,11 +10,13 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/lethe-cdc/lethe/tests/internal/programs"
 )
 
 func TestDemoRunsTwiceInAnEmptyFolder(t *testing.T) {
-	t.Parallel()
-	dir := t.TempDir()
+	binDir, dir := t.TempDir(), t.TempDir()
+	require.NoError(t, programs.Build(binDir))
 	dev := func(args ...string) string {
 		cmd := exec.Command(filepath.Join(binDir, "lethe-dev"), args...)
 		cmd.Dir = dir
