@@ -9,17 +9,12 @@
 package tests
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
-
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/lethe-cdc/lethe/internal/devstack"
 	"github.com/lethe-cdc/lethe/tests/internal/programs"
@@ -58,7 +53,7 @@ func runSuite(m *testing.M) (code int, err error) {
 	}
 	ctx := context.Background()
 	if err = stack.Up(ctx); err == nil {
-		err = sizeCleaner(ctx)
+		err = errors.Join(sizeCleaner(ctx), hastenLogins(ctx))
 	}
 	if err == nil {
 		code = m.Run()
@@ -73,23 +68,4 @@ func runSuite(m *testing.M) (code int, err error) {
 	}
 	fmt.Fprintln(os.Stderr, "the servers' logs are in", filepath.Join(dir, "logs"))
 	return code, err
-}
-
-// sizeCleaner fits Kafka's cleaner to the tests' small topics: it wipes its whole table of
-// keys for each partition that it compacts. The benchmark gets the stack's own size.
-func sizeCleaner(ctx context.Context) error {
-	admin, err := kadm.NewOptClient(kgo.SeedBrokers(stack.Env()["LETHE_KAFKA_BROKERS"]))
-	if err != nil {
-		return err
-	}
-	defer admin.Close()
-	size := setConfig("log.cleaner.dedupe.buffer.size", "2097152")
-	if flag.Parse(); flag.Lookup("test.bench").Value.String() != "" {
-		size[0].Op = kadm.DeleteConfig
-	}
-	altered, err := admin.AlterBrokerConfigs(ctx, size)
-	for _, broker := range altered {
-		err = cmp.Or(err, broker.Err)
-	}
-	return err
 }

@@ -166,12 +166,8 @@ func (s *Stack) securePostgres(ctx context.Context, account account, data string
 }
 
 func (s *Stack) initdb(ctx context.Context, account account, initdb, data string) error {
-	verifier, err := scramVerifier(s.state.Password)
-	if err != nil {
-		return err
-	}
 	passwordFile := s.runFile("postgres.password")
-	if err := writeFile(passwordFile, []byte(verifier+"\n")); err != nil {
+	if err := writeFile(passwordFile, []byte(s.state.Password+"\n")); err != nil {
 		return err
 	}
 	defer func() { _ = os.Remove(passwordFile) }()

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/lethe-cdc/lethe/examples/brew"
 )
@@ -65,6 +66,28 @@ func TestStackFromBeforeAServiceExistedGainsItsPort(t *testing.T) {
 	require.NoError(t, st.assignPorts())
 	assert.Equal(t, 5432, st.Ports[portPostgres])
 	assert.GreaterOrEqual(t, st.Ports[portKafka], firstPort)
+}
+
+func TestStacksThatAreDownShareNoPort(t *testing.T) {
+	stacks := make([]state, 30)
+	var g errgroup.Group
+	for i := range stacks {
+		g.Go(stacks[i].assignPorts)
+	}
+	require.NoError(t, g.Wait())
+	seen := map[int]bool{}
+	for _, st := range stacks {
+		for _, port := range st.Ports {
+			require.False(t, seen[port], "port %d is given twice", port)
+			seen[port] = true
+		}
+	}
+	require.Len(t, seen, len(stacks)*len(stacks[0].Ports))
+
+	port, err := nextPort(lastPort, []int{firstPort})
+	require.NoError(t, err)
+	assert.Greater(t, port, firstPort)
+	assert.Less(t, port, lastPort)
 }
 
 func TestRefusalsNameTheRemedy(t *testing.T) {

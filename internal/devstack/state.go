@@ -8,12 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
-	mathrand "math/rand/v2"
 	"net"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 
 	"github.com/lethe-cdc/lethe/examples/brew"
@@ -25,11 +22,6 @@ const (
 	loopback   = "127.0.0.1"
 	// portAPI is reserved for the Lethe worker, which only the demo starts.
 	portAPI = "api"
-
-	// Ports come from below the ephemeral range of Linux and macOS, so that no
-	// outgoing connection takes one while its service is down.
-	firstPort = 20000
-	lastPort  = 32767
 )
 
 // state is what a stack chooses once and keeps for life.
@@ -84,43 +76,6 @@ func (s *Stack) initialize(mysql bool) error {
 		return err
 	}
 	return writeFile(filepath.Join(s.dir, "env"), formatEnv(s.Env()))
-}
-
-// assignPorts gives a free port to every name that has none.
-func (st *state) assignPorts() error {
-	if st.Ports == nil {
-		st.Ports = map[string]int{}
-	}
-	names := []string{portAPI}
-	for _, svc := range services {
-		names = append(names, svc.ports...)
-	}
-	for _, name := range names {
-		if st.Ports[name] != 0 {
-			continue
-		}
-		port, err := pickPort(slices.Collect(maps.Values(st.Ports)))
-		if err != nil {
-			return err
-		}
-		st.Ports[name] = port
-	}
-	return nil
-}
-
-func pickPort(taken []int) (int, error) {
-	for range 1000 {
-		port := firstPort + mathrand.IntN(lastPort-firstPort+1)
-		if !slices.Contains(taken, port) && portFree(port) {
-			return port, nil
-		}
-	}
-	return 0, fmt.Errorf("found no free port from %d to %d: check that this user may listen on %s", firstPort, lastPort, loopback)
-}
-
-func portFree(port int) bool {
-	l, err := net.Listen("tcp", net.JoinHostPort(loopback, strconv.Itoa(port)))
-	return err == nil && l.Close() == nil
 }
 
 func (s *Stack) port(name string) string { return strconv.Itoa(s.state.Ports[name]) }

@@ -1,0 +1,67 @@
+package tests
+
+import (
+	"cmp"
+	"context"
+	"crypto/hmac"
+	"crypto/pbkdf2"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"flag"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// sizeCleaner fits Kafka's cleaner to the tests' small topics: it wipes its whole table of
+// keys for each partition that it compacts. The benchmark gets the stack's own size.
+func sizeCleaner(ctx context.Context) error {
+	admin, err := kadm.NewOptClient(kgo.SeedBrokers(stack.Env()["LETHE_KAFKA_BROKERS"]))
+	if err != nil {
+		return err
+	}
+	defer admin.Close()
+	size := setConfig("log.cleaner.dedupe.buffer.size", "2097152")
+	if flag.Parse(); flag.Lookup("test.bench").Value.String() != "" {
+		size[0].Op = kadm.DeleteConfig
+	}
+	altered, err := admin.AlterBrokerConfigs(ctx, size)
+	for _, broker := range altered {
+		err = cmp.Or(err, broker.Err)
+	}
+	return err
+}
+
+// hastenLogins stores Postgres's password hashed once rather than 4,096 times, since each Debezium that
+// starts logs in many times. The stack does not do so for its users: some drivers refuse such a hash.
+func hastenLogins(ctx context.Context) error {
+	conn, err := pgx.Connect(ctx, stack.Env()["LETHE_SOURCE_URL"])
+	if err != nil {
+		return err
+	}
+	defer func() { _ = conn.Close(ctx) }()
+	verifier, err := scramVerifier(conn.Config().Password)
+	if err == nil {
+		_, err = conn.Exec(ctx, `ALTER ROLE CURRENT_USER PASSWORD '`+verifier+`'`)
+	}
+	return err
+}
+
+func scramVerifier(password string) (string, error) {
+	const iterations = 1
+	salt := []byte(rand.Text())
+	salted, err := pbkdf2.Key(sha256.New, password, salt, iterations, sha256.Size)
+	if err != nil {
+		return "", fmt.Errorf("hash Postgres's password: %w", err)
+	}
+	key := func(name string) []byte {
+		mac := hmac.New(sha256.New, salted)
+		mac.Write([]byte(name))
+		return mac.Sum(nil)
+	}
+	stored, encode := sha256.Sum256(key("Client Key")), base64.StdEncoding.EncodeToString
+	return fmt.Sprintf("SCRAM-SHA-256$%d:%s$%s:%s", iterations, encode(salt), encode(stored[:]), encode(key("Server Key"))), nil
+}
