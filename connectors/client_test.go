@@ -58,6 +58,16 @@ func TestAConnectThatIsStartingHasNotLostItsConnectors(t *testing.T) {
 	require.Equal(t, Missing, status.State)
 }
 
+func TestAnEmptyOffsetIsWorthAnotherSnapshot(t *testing.T) {
+	for message, want := range map[string]bool{"Source offset 'file' parameter is missing": true, "Something else": false} {
+		status, err := answering(t, `{"connector":{"state":"RUNNING"},"tasks":[{"state":"FAILED",
+			"trace":"org.apache.kafka.connect.errors.ConnectException: `+message+`"}]}`).Status(t.Context(), "c")
+		require.NoError(t, err)
+		_, again := errors.AsType[*DriverError](status.Err())
+		require.Equal(t, want, again, message)
+	}
+}
+
 func TestOnlyADriversFailureIsWorthAnotherSnapshot(t *testing.T) {
 	for failure, want := range map[string]bool{
 		"DebeziumException, caused by PSQLException, caused by EOFException": true,

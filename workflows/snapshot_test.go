@@ -1,0 +1,33 @@
+package workflows
+
+import (
+	"context"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/activity"
+
+	"github.com/lethe-cdc/lethe/activities"
+	"github.com/lethe-cdc/lethe/internal/pipeline"
+)
+
+func TestTheFifthInterruptedSnapshotFailsTheBackfillAndSaysWhy(t *testing.T) {
+	env := pipelineEnvironment(t, "backfill")
+	calls := map[string]int{}
+	for _, name := range []string{"TakeTurn", "StartConnector", "Settle", "EndTurn"} {
+		env.RegisterActivityWithOptions(func(context.Context, activities.None) error {
+			calls[name]++
+			return nil
+		}, activity.RegisterOptions{Name: name})
+	}
+	env.RegisterActivityWithOptions(func(context.Context, pipeline.Scope) (pipeline.Snapshot, error) {
+		return pipeline.Snapshot{Epoch: 2, Tables: []string{"items"}}, nil
+	}, activity.RegisterOptions{Name: "BeginSnapshot"})
+	env.RegisterActivityWithOptions(func(context.Context, pipeline.Snapshot) (pipeline.SnapshotResult, error) {
+		return pipeline.SnapshotResult{Restarted: true, Failure: "it has failed with PSQLException"}, nil
+	}, activity.RegisterOptions{Name: "AwaitSnapshot"})
+	env.ExecuteWorkflow(Backfill, BackfillInput{})
+
+	require.ErrorContains(t, env.GetWorkflowError(), "interrupted in 5 snapshots in a row: it has failed with PSQLException; mend that")
+	require.Equal(t, map[string]int{"TakeTurn": 1, "StartConnector": 5, "Settle": 1, "EndTurn": 1}, calls)
+}
