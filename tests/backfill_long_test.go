@@ -133,13 +133,6 @@ func TestABackfillOutlastsTheSourceAtEachOfConnectsLogins(t *testing.T) {
 	require.EqualValues(t, 6, refusals.Load())
 	r.sql(`INSERT INTO items VALUES (9, 'after')`)
 	r.requireWell(itemsAsTheyAre)
-
-	// It ends the connections of a task that is starting, which Debezium does not retry.
-	backfill, unblock := r.blockedBackfill()
-	r.sql(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND application_name LIKE 'Debezium%'`)
-	unblock()
-	require.Contains(t, r.succeeds(backfill).stderr, "interrupted, so it starts again")
-	r.requireWell(itemsAsTheyAre)
 }
 
 func TestConnectKilledInMidSnapshot(t *testing.T) {

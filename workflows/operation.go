@@ -7,6 +7,7 @@
 package workflows
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -99,15 +100,15 @@ func (o *operation) impatiently(work func() error) error {
 	return work()
 }
 
-// finally runs a clean-up even after a cancellation, and returns the first error.
+// finally runs a clean-up even after a cancellation. If that fails too, it reports both failures.
 func (o *operation) finally(err error, cleanUp any) error {
 	ctx, cancel := workflow.NewDisconnectedContext(o.ctx)
 	defer cancel()
 	cleanUpErr := workflow.ExecuteActivity(ctx, cleanUp, activities.None{}).Get(ctx, nil)
-	if err != nil {
-		return err
+	if err != nil && cleanUpErr != nil {
+		return refuse(Message(err) + "\n" + Message(cleanUpErr))
 	}
-	return cleanUpErr
+	return cmp.Or(err, cleanUpErr)
 }
 
 func (o *operation) call(activity, input, result any) error {

@@ -2,7 +2,6 @@ package capture
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -105,10 +104,22 @@ func (m Managed) Start(ctx context.Context, stream connectors.Capture) error {
 // Resume gives a connector its config, and waits until it runs.
 func (m Managed) Resume(ctx context.Context, stream connectors.Capture) error {
 	name := m.Config.Name.Connector(stream.Stream)
-	if err := m.apply(ctx, stream); err != nil {
-		// Even a refusal is worth a retry: Connect may have lost the source by itself,
-		// and a connector that is left stopped makes the source keep its log.
-		return errors.New(err.Error())
+	// Even a refusal is worth trying again: Connect may have lost the source by itself, and a stopped
+	// connector makes the source keep its log. But not for ever, since every other workflow waits.
+	deadline := time.Now().Add(m.Config.OutageTimeout)
+	err := progress.Until(ctx, func() (bool, error) {
+		err := m.apply(ctx, stream)
+		switch {
+		case !fault.Permanent(err):
+			return true, err
+		case time.Now().After(deadline):
+			return true, fault.New("then run `lethe provision`", "connector %s could not be resumed in %s: %v", name, m.Config.OutageTimeout, err)
+		}
+		progress.Note(ctx, "trying to resume the connector: %v", err)
+		return false, nil
+	})
+	if err != nil {
+		return err
 	}
 	if err := m.Connect.Resume(ctx, name); err != nil {
 		return err

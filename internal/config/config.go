@@ -114,7 +114,7 @@ func (c *Config) Flags() *pflag.FlagSet {
 	f.DurationVar(&c.WatchInterval, "watch-interval", 5*time.Second, "how often the pipeline looks for failed tasks and waiting work")
 	f.DurationVar(&c.TombstoneGrace, "tombstone-grace", 5*time.Second, "how long an erasure leaves its tombstones for other consumers to read")
 	f.DurationVar(&c.StallTimeout, "stall-timeout", 5*time.Minute, "how long the connector or Kafka's cleaner may stand still before status says so")
-	f.DurationVar(&c.OutageTimeout, "outage-timeout", 2*time.Minute, "how long a command waits for a server or worker that goes down while it runs")
+	f.DurationVar(&c.OutageTimeout, "outage-timeout", 2*time.Minute, "how long a command waits for a server or worker that goes down while it runs, and a worker for Connect to take a connector back")
 	f.DurationVar(&c.RawGrace, "raw-grace", time.Hour, "how long a raw record is kept after it was written, once it has been masked")
 	f.StringVar(&c.CompactCron, "compact-cron", "0 3 * * *", "when Compact runs, as a cron expression in UTC, or off")
 	f.StringVar(&c.VerifyCron, "verify-cron", "off", "when Verify runs, as a cron expression in UTC, or off")
