@@ -6,7 +6,7 @@ WORKFLOWCHECK := $(TOOLS)/workflowcheck-$(WORKFLOWCHECK_VERSION)/workflowcheck
 
 export CGO_ENABLED := 0
 
-.PHONY: build demo down test test-unit test-all bench chaos lint dist
+.PHONY: build demo down test test-unit test-all bench chaos lint lint-cached dist
 
 build:
 	go build -o bin/ ./cmd/...
@@ -53,10 +53,13 @@ dist:
 	done
 	cd dist && $$(command -v sha256sum || echo shasum -a 256) *.tar.gz > SHA256SUMS
 
-lint: $(GOLANGCI_LINT) $(WORKFLOWCHECK)
+lint: lint-cached
+	$(WORKFLOWCHECK) ./workflows/
+
+# The part of lint that is fast a second time.
+lint-cached: $(GOLANGCI_LINT) $(WORKFLOWCHECK)
 	$(GOLANGCI_LINT) run --build-tags long,bench ./...
 	go vet -tags long,bench ./...
-	$(WORKFLOWCHECK) ./workflows/
 
 $(GOLANGCI_LINT):
 	$$(command -v micromamba || command -v mamba || echo conda) create -q -y -p $(dir $(@D)) --override-channels -c conda-forge golangci-lint=$(GOLANGCI_LINT_VERSION)

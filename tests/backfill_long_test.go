@@ -3,7 +3,9 @@
 package tests
 
 import (
+	"bytes"
 	"errors"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -132,6 +134,37 @@ func TestABackfillOutlastsTheSourceAtEachOfConnectsLogins(t *testing.T) {
 	require.Contains(t, r.refuses("backfill"), "check that Connect can reach and log in to the source")
 	require.EqualValues(t, 6, refusals.Load())
 	r.sql(`INSERT INTO items VALUES (9, 'after')`)
+	r.requireWell(itemsAsTheyAre)
+}
+
+func TestAConnectThatKeepsRefusingHoldsUpNoOtherWorkflow(t *testing.T) {
+	t.Parallel()
+	connect, err := url.Parse(stack.Env()["LETHE_CONNECT_URL"])
+	require.NoError(t, err)
+	var refusing atomic.Bool
+	front := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(request *httputil.ProxyRequest) {
+		request.SetURL(connect)
+		if out := request.Out; refusing.Load() && out.Method == http.MethodPut && strings.HasSuffix(out.URL.Path, "/config") {
+			config, err := io.ReadAll(out.Body)
+			assert.NoError(t, err)
+			config = bytes.Replace(config, []byte(`"database.user":"`), []byte(`"database.user":"not_`), 1)
+			out.Body, out.ContentLength = io.NopCloser(bytes.NewReader(config)), int64(len(config))
+		}
+	}})
+	t.Cleanup(front.Close)
+	r := newItemsRig(t)
+	r.env["LETHE_CONNECT_URL"] = front.URL
+	r.env["LETHE_OUTAGE_TIMEOUT"] = "1s"
+	r.startWorker()
+	delete(r.env, "LETHE_OUTAGE_TIMEOUT")
+	r.provision()
+
+	refusing.Store(true)
+	require.Regexp(t, "(?s)Kafka Connect refused.*could not be resumed in 1s.*then run `lethe provision`", r.refuses("backfill"))
+	r.awaitProblem("STOPPED")
+	r.sql(`DELETE FROM items WHERE id = 1`)
+	refusing.Store(false)
+	r.provision()
 	r.requireWell(itemsAsTheyAre)
 }
 

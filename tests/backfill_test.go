@@ -1,21 +1,14 @@
 package tests
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"strings"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
@@ -132,37 +125,6 @@ func TestBackfillsThatAreCancelledOrInterruptedLoseNothing(t *testing.T) {
 	r.sql(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND application_name LIKE 'Debezium%'`)
 	unblock()
 	require.Contains(t, r.succeeds(backfill).stderr, "interrupted, so it starts again")
-	r.requireWell(itemsAsTheyAre)
-}
-
-func TestAConnectThatKeepsRefusingHoldsUpNoOtherWorkflow(t *testing.T) {
-	t.Parallel()
-	connect, err := url.Parse(stack.Env()["LETHE_CONNECT_URL"])
-	require.NoError(t, err)
-	var refusing atomic.Bool
-	front := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(request *httputil.ProxyRequest) {
-		request.SetURL(connect)
-		if out := request.Out; refusing.Load() && out.Method == http.MethodPut && strings.HasSuffix(out.URL.Path, "/config") {
-			config, err := io.ReadAll(out.Body)
-			assert.NoError(t, err)
-			config = bytes.Replace(config, []byte(`"database.user":"`), []byte(`"database.user":"not_`), 1)
-			out.Body, out.ContentLength = io.NopCloser(bytes.NewReader(config)), int64(len(config))
-		}
-	}})
-	t.Cleanup(front.Close)
-	r := newItemsRig(t)
-	r.env["LETHE_CONNECT_URL"] = front.URL
-	r.env["LETHE_OUTAGE_TIMEOUT"] = "1s"
-	r.startWorker()
-	delete(r.env, "LETHE_OUTAGE_TIMEOUT")
-	r.provision()
-
-	refusing.Store(true)
-	require.Regexp(t, "(?s)Kafka Connect refused.*could not be resumed in 1s.*then run `lethe provision`", r.refuses("backfill"))
-	r.awaitProblem("STOPPED")
-	r.sql(`DELETE FROM items WHERE id = 1`)
-	refusing.Store(false)
-	r.provision()
 	r.requireWell(itemsAsTheyAre)
 }
 

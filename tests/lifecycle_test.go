@@ -152,23 +152,28 @@ func TestPauseResumeAndStatus(t *testing.T) {
 	})
 	require.Contains(t, r.lethe("status").stdout, r.rawTopic("items"))
 
-	// A long history gives way to a new run. Signals lengthen it fastest while no worker answers them.
+	// Temporal calls a history of 4 MB long.
+	r.outgrowsItsHistory(20, 240<<10)
+
+	r.worker().kill()
+	r.awaitProblem("anonymizer-0 is not running")
+}
+
+// outgrowsItsHistory requires a long history to give way to a new run. Signals lengthen it fastest while no worker answers them.
+func (r *rig) outgrowsItsHistory(signals, bytes int) {
 	temporal, id := r.dialTemporal(), "lethe-"+r.name+".pipeline"
 	first := temporal.GetWorkflow(background, id, "").GetRunID()
 	r.worker().kill()
-	for range 2000 {
-		require.NoError(t, temporal.SignalWorkflow(background, id, first, "resume", nil))
+	for range signals {
+		require.NoError(r, temporal.SignalWorkflow(background, id, first, "resume", make([]byte, bytes)))
 	}
 	r.startWorker()
 	r.eventually("a new run has begun", func() error {
 		return expect(temporal.GetWorkflow(background, id, "").GetRunID() != first, "not yet")
 	})
-	r.sql(`DELETE FROM items WHERE id = 3`)
+	r.sql(`DELETE FROM items WHERE id = 1`)
 	r.converges(itemsAsTheyAre)
 	r.awaitHealthy()
-
-	r.worker().kill()
-	r.awaitProblem("anonymizer-0 is not running")
 }
 
 func TestFailedConnectorTaskIsRestarted(t *testing.T) {

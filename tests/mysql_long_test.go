@@ -119,7 +119,7 @@ func TestMySQLSnapshotMissesNoSlowCommit(t *testing.T) {
 
 func TestMySQLLosesInRandomSchemasWhatTheModelSays(t *testing.T) {
 	t.Parallel()
-	newMySQLRig(t, "DO 0", "").deleteInWorlds()
+	newMySQLRig(t, "DO 0", "").deleteInWorlds(150)
 }
 
 func TestMySQLFindsAndDeletesOnlyTheRightRows(t *testing.T) {

@@ -111,3 +111,8 @@ func forgetInWorlds(t *testing.T, seed uint64, count int) {
 	ws.lethe("backfill")
 	ws.agree(7, "after a second erasure and a backfill")
 }
+
+func TestMoreRandomSchemasLoseInTheSourceWhatTheModelSays(t *testing.T) {
+	t.Parallel()
+	newRig(t, "SELECT", "").deleteInWorlds(150)
+}

@@ -24,17 +24,17 @@ const worldSalt = "salt: world-salt\ntables:\n"
 // TestRandomSchemasLoseInTheSourceWhatTheModelSays needs no pipeline, and so can try many.
 func TestRandomSchemasLoseInTheSourceWhatTheModelSays(t *testing.T) {
 	t.Parallel()
-	newRig(t, "SELECT", "").deleteInWorlds()
+	newRig(t, "SELECT", "").deleteInWorlds(40)
 }
 
-func (r *rig) deleteInWorlds() {
+func (r *rig) deleteInWorlds(worlds int) {
 	t := r.TB
 	from, err := pipeline.OpenSource(&config.Config{SourceURL: r.env["LETHE_SOURCE_URL"], Name: "model"})
 	require.NoError(t, err)
 	defer from.Close()
 
 	seen := map[string]int{}
-	for seed := range uint64(150) {
+	for seed := range uint64(worlds) {
 		w := newWorld(seed)
 		w.flat = r.mysql != nil
 		r.sql(w.ddl())
@@ -97,6 +97,6 @@ func (r *rig) deleteInWorlds() {
 		r.sql(w.drop())
 	}
 	for _, kind := range []string{"erased", "detached", "unlinked", "kept", "shared", "refused true", "refused false"} {
-		require.Greater(t, seen[kind], 15, "the worlds must exercise %s: %v", kind, seen)
+		require.Greater(t, seen[kind], worlds/10, "the worlds must exercise %s: %v", kind, seen)
 	}
 }

@@ -29,3 +29,10 @@ func TestRowsOf16MiBArriveAndALargerOneStopsTheConnector(t *testing.T) {
 	arrives()
 	r.awaitHealthy()
 }
+
+func TestAHistoryOfManySmallEventsGivesWayToANewRun(t *testing.T) {
+	t.Parallel()
+	r := newItemsRig(t)
+	r.provision()
+	r.outgrowsItsHistory(2000, 0)
+}
