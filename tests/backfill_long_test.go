@@ -3,9 +3,7 @@
 package tests
 
 import (
-	"bytes"
 	"errors"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -139,25 +137,9 @@ func TestABackfillOutlastsTheSourceAtEachOfConnectsLogins(t *testing.T) {
 
 func TestAConnectThatKeepsRefusingHoldsUpNoOtherWorkflow(t *testing.T) {
 	t.Parallel()
-	connect, err := url.Parse(stack.Env()["LETHE_CONNECT_URL"])
-	require.NoError(t, err)
-	var refusing atomic.Bool
-	front := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(request *httputil.ProxyRequest) {
-		request.SetURL(connect)
-		if out := request.Out; refusing.Load() && out.Method == http.MethodPut && strings.HasSuffix(out.URL.Path, "/config") {
-			config, err := io.ReadAll(out.Body)
-			assert.NoError(t, err)
-			config = bytes.Replace(config, []byte(`"database.user":"`), []byte(`"database.user":"not_`), 1)
-			out.Body, out.ContentLength = io.NopCloser(bytes.NewReader(config)), int64(len(config))
-		}
-	}})
-	t.Cleanup(front.Close)
 	r := newItemsRig(t)
-	r.env["LETHE_CONNECT_URL"] = front.URL
-	r.env["LETHE_OUTAGE_TIMEOUT"] = "1s"
-	r.startWorker()
-	delete(r.env, "LETHE_OUTAGE_TIMEOUT")
-	r.provision()
+	var refusing atomic.Bool
+	r.provisionBehindRefusals(func(string) bool { return refusing.Load() })
 
 	refusing.Store(true)
 	require.Regexp(t, "(?s)Kafka Connect refused.*could not be resumed in 1s.*then run `lethe provision`", r.refuses("backfill"))

@@ -1,14 +1,22 @@
 package tests
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"path"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
@@ -126,6 +134,60 @@ func TestBackfillsThatAreCancelledOrInterruptedLoseNothing(t *testing.T) {
 	unblock()
 	require.Contains(t, r.succeeds(backfill).stderr, "interrupted, so it starts again")
 	r.requireWell(itemsAsTheyAre)
+}
+
+// provisionBehindRefusals spoils the login in the config of each connector that refuse picks, so that
+// Connect refuses it. The worker gives up on that after a second.
+func (r *rig) provisionBehindRefusals(refuse func(connector string) bool) {
+	connect, err := url.Parse(stack.Env()["LETHE_CONNECT_URL"])
+	require.NoError(r, err)
+	front := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(request *httputil.ProxyRequest) {
+		request.SetURL(connect)
+		out := request.Out
+		if connector, isConfig := strings.CutSuffix(out.URL.Path, "/config"); isConfig && out.Method == http.MethodPut && refuse(path.Base(connector)) {
+			config, err := io.ReadAll(out.Body)
+			assert.NoError(r, err)
+			config = bytes.Replace(config, []byte(`"database.user":"`), []byte(`"database.user":"not_`), 1)
+			out.Body, out.ContentLength = io.NopCloser(bytes.NewReader(config)), int64(len(config))
+		}
+	}})
+	r.Cleanup(front.Close)
+	r.env["LETHE_CONNECT_URL"], r.env["LETHE_OUTAGE_TIMEOUT"] = front.URL, "1s"
+	r.startWorker()
+	delete(r.env, "LETHE_OUTAGE_TIMEOUT")
+	r.provision()
+}
+
+func TestABackfillThatFailsAfterItsSnapshotLeavesNoRawCopyOfTheForgotten(t *testing.T) {
+	t.Parallel()
+	r := newShop(t)
+	var refusing atomic.Bool
+	copied, seen := context.WithCancel(t.Context())
+	defer seen()
+	r.provisionBehindRefusals(func(connector string) bool {
+		if !refusing.Load() || connector != "lethe-"+r.name+".1" {
+			return false
+		}
+		<-copied.Done()
+		return true
+	})
+	const email = "c17@example.com"
+	r.forget("17")
+	require.Empty(t, r.inKafkaFiles(".cdc.", []string{email}))
+
+	refusing.Store(true)
+	backfill := r.start("backfill", "--table", "customers")
+	r.eventually("the snapshot has copied her", func() error { return expect(len(r.inKafkaFiles(".cdc.", []string{email})) > 0, "not yet") })
+	seen()
+	out := backfill.wait()
+	require.Equal(t, 1, out.code)
+	require.Regexp(t, "could not be resumed in 1s.*then run `lethe provision`", out.stderr)
+	r.eventually("she has left the raw topics", func() error { return expect(len(r.inKafkaFiles(".cdc.", []string{email})) == 0, "not yet") })
+
+	r.sql(`UPDATE customers SET nickname = 'meanwhile'`)
+	refusing.Store(false)
+	r.provision()
+	r.requireWell(shopWithout(17))
 }
 
 func TestTruncateReachesClickHouse(t *testing.T) {

@@ -27,7 +27,9 @@ func TestANewWorkerUpgradesAnOlderLedger(t *testing.T) {
 	ledger := r.ownLedger()
 	r.provision()
 	r.worker().kill()
-	_, err := ledger.Exec(background, `ALTER TABLE pipelines DROP recalls_due; ALTER TABLE requests DROP max_matches; DELETE FROM lethe_migrations WHERE version_id = 8`)
+	_, err := ledger.Exec(background, `
+		ALTER TABLE pipelines DROP recalls_due, DROP purge_due; ALTER TABLE requests DROP max_matches;
+		DELETE FROM lethe_migrations WHERE version_id >= 8`)
 	require.NoError(t, err)
 	require.Contains(t, r.refuses("status"), "older format; start a worker")
 	r.startWorker()

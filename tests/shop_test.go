@@ -190,6 +190,7 @@ func (r *rig) awaitQuiet() {
 		waiting := r.rows(r.ledger, `
 			SELECT 'leftovers' FROM denylist WHERE sealed_key IS NOT NULL AND pipeline = '`+r.name+`'
 			UNION SELECT 'a search for the forgotten' FROM pipelines WHERE recalls_due > 0 AND name = '`+r.name+`'
+			UNION SELECT 'a purge of the raw topics' FROM pipelines WHERE purge_due AND name = '`+r.name+`'
 			UNION SELECT due FROM snapshots WHERE due <> '' AND pipeline = '`+r.name+`'
 			UNION SELECT holder_kind FROM pipelines WHERE holder_kind <> '' AND name = '`+r.name+`'`)
 		return expect(len(waiting) == 0, "%v", waiting)

@@ -8,8 +8,9 @@ import (
 )
 
 // erase takes every waiting request, and every row that has slipped in since the
-// last erasure, through the steps together. With purge it empties the raw topics
-// even if there is no request. It returns how many receipts it issued.
+// last erasure, through the steps together. With purge, or after a snapshot that
+// was cut short, it empties the raw topics even if there is no request. It returns
+// how many receipts it issued.
 func (o *operation) erase(purge bool) (int, error) {
 	none := activities.None{}
 	var batch forget.Batch
@@ -17,6 +18,7 @@ func (o *operation) erase(purge bool) (int, error) {
 		err := o.call(act.AcceptRequests, none, &batch)
 		return english.Plural(batch.Requests, "request", ""), err
 	})
+	purge = purge || batch.Purge
 	if err != nil || batch.Requests == 0 && !batch.FollowUp && !purge {
 		return 0, err
 	}

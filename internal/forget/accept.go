@@ -14,6 +14,8 @@ type Batch struct {
 	Requests int `json:"requests"`
 	// FollowUp says that it has rows to look for which belong to no request.
 	FollowUp bool `json:"follow_up,omitempty"`
+	// Purge says that a snapshot has left forgotten people in the raw topics.
+	Purge bool `json:"purge,omitempty"`
 }
 
 // Accept takes up the waiting requests, and from then on their people's events
@@ -47,7 +49,7 @@ func (s *Service) Accept(ctx context.Context) (Batch, error) {
 		}
 	}
 	backlog, err := s.Ledger.Backlog(ctx)
-	return Batch{Requests: len(requests), FollowUp: backlog.Leftovers || s.state.ScrubDue}, err
+	return Batch{Requests: len(requests), FollowUp: backlog.Leftovers || s.state.ScrubDue, Purge: s.state.PurgeDue}, err
 }
 
 // enlist returns the denylist entries of a request's people, under the present plan.

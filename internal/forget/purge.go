@@ -34,5 +34,5 @@ func (s *Service) PurgeRawTopics(ctx context.Context) (e Evidence, err error) {
 		e.From[topic], e.To[topic] = from[topic], to[topic]
 	}
 	e.At = time.Now()
-	return e, nil
+	return e, s.Ledger.SettlePurge(ctx)
 }

@@ -183,6 +183,17 @@ func (l *Ledger) Lift(ctx context.Context, subjects []denylist.Token, requests [
 	return l.send(ctx, "lift the suppression", batch)
 }
 
+// OwePurge has the next erasure empty the raw topics, if anyone is forgotten.
+func (l *Ledger) OwePurge(ctx context.Context) error {
+	return l.exec(ctx, "ask for the raw topics to be emptied", `
+		UPDATE pipelines SET purge_due = true WHERE name = $1 AND EXISTS (SELECT FROM denylist WHERE pipeline = $1)`)
+}
+
+// SettlePurge records that the raw topics have been emptied.
+func (l *Ledger) SettlePurge(ctx context.Context) error {
+	return l.exec(ctx, "record that the raw topics were emptied", `UPDATE pipelines SET purge_due = false WHERE name = $1`)
+}
+
 // OweRecall has the next erasure search ClickHouse for everyone who is forgotten, if anyone is.
 func (l *Ledger) OweRecall(ctx context.Context) error {
 	return l.exec(ctx, "ask for a search for the forgotten", `

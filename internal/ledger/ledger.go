@@ -140,6 +140,8 @@ type State struct {
 	ListVersion, ListResets int64
 	// ScrubDue says that an erasure has found rows, and has yet to clear them from the clean topics.
 	ScrubDue bool
+	// PurgeDue says that a snapshot may have copied forgotten people to the raw topics since they were last emptied.
+	PurgeDue bool
 	// RecallsDue counts the calls of OweRecall that no search has answered yet.
 	RecallsDue int
 	// SlotPosition is where the watcher last saw the slot, and SlotStill for how long it has been there.
@@ -181,10 +183,10 @@ func (l *Ledger) readState(ctx context.Context) (State, error) {
 	var check string
 	err := l.pool.QueryRow(ctx, `
 		SELECT secret_check, plan_version, epoch, stream, stream_epoch, holder_kind, holder_workflow, holder_run,
-			list_version, list_resets, scrub_due, recalls_due, slot_position, now() - slot_moved_at
+			list_version, list_resets, scrub_due, purge_due, recalls_due, slot_position, now() - slot_moved_at
 		FROM pipelines WHERE name = $1`, l.pipeline).
 		Scan(&check, &s.PlanVersion, &s.Epoch, &s.Stream, &s.StreamEpoch, &s.Holder.Kind, &s.Holder.Workflow, &s.Holder.Run,
-			&s.ListVersion, &s.ListResets, &s.ScrubDue, &s.RecallsDue, &s.SlotPosition, &s.SlotStill)
+			&s.ListVersion, &s.ListResets, &s.ScrubDue, &s.PurgeDue, &s.RecallsDue, &s.SlotPosition, &s.SlotStill)
 	switch {
 	case errors.Is(err, pgx.ErrNoRows) || pgdb.Is(err, undefinedTable):
 		return State{}, nil

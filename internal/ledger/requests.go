@@ -269,6 +269,7 @@ type Backlog struct {
 	// Compacting is how long one of them has been at the step StepCleanTopics.
 	Compacting time.Duration
 	// Leftovers says that rows of forgotten people may have slipped in, and await a follow-up.
+	// A snapshot's copies count only once its workflow has ended without removing them.
 	Leftovers bool
 	// Forgotten says that anyone is on the denylist.
 	Forgotten bool
@@ -282,7 +283,8 @@ func (l *Ledger) Backlog(ctx context.Context) (Backlog, error) {
 	return queryOne(ctx, l, "read requests", pgx.RowToStructByPos[Backlog], `
 		SELECT count(*), count(*) FILTER (WHERE stage <> 'erasing' AND refusal <> ''), min(created_at), coalesce(max(nullif(refusal, '')), max(reason), ''),
 			coalesce(max(now() - step_at) FILTER (WHERE stage = 'erasing' AND step = $2), '0'),
-			EXISTS (SELECT FROM denylist WHERE pipeline = $1 AND sealed_key IS NOT NULL) OR EXISTS (SELECT FROM pipelines WHERE name = $1 AND recalls_due > 0),
+			EXISTS (SELECT FROM denylist WHERE pipeline = $1 AND sealed_key IS NOT NULL)
+				OR EXISTS (SELECT FROM pipelines WHERE name = $1 AND (recalls_due > 0 OR purge_due AND holder_run = '')),
 			EXISTS (SELECT FROM denylist WHERE pipeline = $1)
 		FROM requests WHERE pipeline = $1 AND closed_at IS NULL`, StepCleanTopics)
 }

@@ -200,6 +200,9 @@ func (p *Pipeline) StartConnector(ctx context.Context, s Snapshot) error {
 			stream.Skip = append(stream.Skip, t.Name)
 		}
 	}
+	if err := p.Ledger.OwePurge(ctx); err != nil {
+		return err
+	}
 	if err := p.Feed.Start(ctx, stream); !inDriver(err) {
 		return err
 	}
