@@ -31,6 +31,7 @@ const (
 
 	connectPassword = "connect p@ss/word"
 	temporalKey     = "temporal-api-key"
+	wrongPassword   = "not-the-password"
 
 	// With no worker, provision gets this far only if every server has passed its check.
 	admitted = "no worker is running"
@@ -120,7 +121,7 @@ func newRole(t *testing.T, password, options string) string {
 }
 
 // changeURL returns address with another user and other parameters.
-func changeURL(t *testing.T, address string, user *url.Userinfo, parameters ...string) string {
+func changeURL(t testing.TB, address string, user *url.Userinfo, parameters ...string) string {
 	u, err := url.Parse(address)
 	require.NoError(t, err)
 	query := u.Query()
@@ -202,6 +203,46 @@ func TestSecurePipeline(t *testing.T) {
 	r.lethe("forget", "2", "--yes", "--wait")
 	require.Equal(t, "1 | AdaL.\n3 | GraceH.", r.ch(guardedQuery))
 	require.Empty(t, found(r.workerLog(), secrets))
+}
+
+// login is some flags of provision, and what it says with them.
+type login struct{ args, want []string }
+
+func (r *rig) requireLogins(secrets []string, logins []login) {
+	for _, l := range logins {
+		said := r.refuses(append([]string{"provision"}, l.args...)...)
+		for _, want := range l.want {
+			require.Contains(r, said, want, l.args)
+		}
+		require.Empty(r, found(said, append(secrets, wrongPassword)), l.args)
+	}
+}
+
+// sourceWith returns the source's URL with other parameters.
+func (r *rig) sourceWith(parameters ...string) string {
+	source, err := url.Parse(r.env["LETHE_SOURCE_URL"])
+	require.NoError(r, err)
+	return changeURL(r, source.String(), source.User, parameters...)
+}
+
+func TestSecureLoginsThatFailNameTheRemedy(t *testing.T) {
+	t.Parallel()
+	r, secrets := newGuardedRig(t)
+	require.NoError(t, devstack.WriteCertificates(r.dir))
+	strangerCA := filepath.Join(r.dir, "ca.crt")
+	r.requireLogins(secrets, []login{
+		{[]string{"--kafka-sasl-mechanism=PLAIN"}, []string{admitted}},
+		{[]string{"--kafka-sasl-mechanism=scram-sha-256", "--temporal-api-key", wrongPassword}, []string{"Temporal at", "refused the login; check TEMPORAL_API_KEY"}},
+		{
+			[]string{"--kafka-password", wrongPassword, "--source-password", wrongPassword, "--connect-password", wrongPassword, "--clickhouse-password", wrongPassword},
+			[]string{"Kafka refused the login; check LETHE_KAFKA_USER", "password authentication failed", "Kafka Connect refused the login", "ClickHouse refused the login"},
+		},
+		{
+			[]string{"--kafka-tls-ca", strangerCA, "--source-url", r.sourceWith("sslrootcert", strangerCA), "--connect-tls-ca", strangerCA, "--clickhouse-tls-ca", strangerCA},
+			[]string{"does not trust", "named by LETHE_KAFKA_TLS_CA", "named by sslrootcert", "named by LETHE_CONNECT_TLS_CA", "named by LETHE_CLICKHOUSE_TLS_CA"},
+		},
+		{[]string{"--connect-source-password-ref="}, []string{"would take part of the source's password for a reference"}},
+	})
 }
 
 func TestSecureSettingsReachDebeziumAndKafka(t *testing.T) {
