@@ -61,17 +61,13 @@ func (r *Run) Follow(ctx context.Context, result any, show func(Progress)) error
 	if err != nil {
 		return err
 	}
-	switch err := r.run.Get(ctx, result); {
-	case err == nil:
+	if err = r.run.Get(ctx, result); err == nil {
 		return nil
-	case temporal.IsCanceledError(err):
-		return errors.New("the workflow was cancelled")
-	default:
-		if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok && failure.Type() == workflows.ErrTypeDiffers && result != nil {
-			_ = failure.Details(result) // The message stands without them.
-		}
-		return errors.New(workflows.Message(err))
 	}
+	if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok && failure.Type() == workflows.ErrTypeDiffers && result != nil {
+		_ = failure.Details(result) // The message stands without them.
+	}
+	return errors.New(workflows.Message(err))
 }
 
 // look updates now, and reports whether the run has ended.

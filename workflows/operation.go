@@ -137,5 +137,8 @@ func Message(err error) string {
 	if cause, ok := errors.AsType[*temporal.ApplicationError](err); ok {
 		return cause.Message()
 	}
+	if temporal.IsCanceledError(err) {
+		return "the workflow was cancelled"
+	}
 	return err.Error()
 }
