@@ -137,9 +137,10 @@ func TestABackfillOutlastsTheSourceAtEachOfConnectsLogins(t *testing.T) {
 
 func TestAConnectThatKeepsRefusingHoldsUpNoOtherWorkflow(t *testing.T) {
 	t.Parallel()
-	r := newItemsRig(t)
 	var refusing atomic.Bool
-	r.provisionBehindRefusals(func(string) bool { return refusing.Load() })
+	front := refusingConnect(t, func(string) bool { return refusing.Load() })
+	r := newItemsRig(t)
+	r.provisionBehind(front)
 
 	refusing.Store(true)
 	require.Regexp(t, "(?s)Kafka Connect refused.*could not be resumed in 1s.*then run `lethe provision`", r.refuses("backfill"))

@@ -136,23 +136,28 @@ func TestBackfillsThatAreCancelledOrInterruptedLoseNothing(t *testing.T) {
 	r.requireWell(itemsAsTheyAre)
 }
 
-// provisionBehindRefusals spoils the login in the config of each connector that refuse picks, so that
-// Connect refuses it. The worker gives up on that after a second.
-func (r *rig) provisionBehindRefusals(refuse func(connector string) bool) {
+// refusingConnect returns the URL of a front to Connect, which spoils the login in the config of each connector
+// that refuse picks, so that Connect refuses it. Call it before newRig: the rig's teardown goes through it.
+func refusingConnect(t *testing.T, refuse func(connector string) bool) string {
 	connect, err := url.Parse(stack.Env()["LETHE_CONNECT_URL"])
-	require.NoError(r, err)
+	require.NoError(t, err)
 	front := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(request *httputil.ProxyRequest) {
 		request.SetURL(connect)
 		out := request.Out
 		if connector, isConfig := strings.CutSuffix(out.URL.Path, "/config"); isConfig && out.Method == http.MethodPut && refuse(path.Base(connector)) {
 			config, err := io.ReadAll(out.Body)
-			assert.NoError(r, err)
+			assert.NoError(t, err)
 			config = bytes.Replace(config, []byte(`"database.user":"`), []byte(`"database.user":"not_`), 1)
 			out.Body, out.ContentLength = io.NopCloser(bytes.NewReader(config)), int64(len(config))
 		}
 	}})
-	r.Cleanup(front.Close)
-	r.env["LETHE_CONNECT_URL"], r.env["LETHE_OUTAGE_TIMEOUT"] = front.URL, "1s"
+	t.Cleanup(front.Close)
+	return front.URL
+}
+
+// provisionBehind provisions through a front to Connect, with a worker that gives up on its refusals after a second.
+func (r *rig) provisionBehind(front string) {
+	r.env["LETHE_CONNECT_URL"], r.env["LETHE_OUTAGE_TIMEOUT"] = front, "1s"
 	r.startWorker()
 	delete(r.env, "LETHE_OUTAGE_TIMEOUT")
 	r.provision()
@@ -160,17 +165,18 @@ func (r *rig) provisionBehindRefusals(refuse func(connector string) bool) {
 
 func TestABackfillThatFailsAfterItsSnapshotLeavesNoRawCopyOfTheForgotten(t *testing.T) {
 	t.Parallel()
-	r := newShop(t)
 	var refusing atomic.Bool
 	copied, seen := context.WithCancel(t.Context())
 	defer seen()
-	r.provisionBehindRefusals(func(connector string) bool {
-		if !refusing.Load() || connector != "lethe-"+r.name+".1" {
+	front := refusingConnect(t, func(connector string) bool {
+		if !refusing.Load() || !strings.HasSuffix(connector, ".1") {
 			return false
 		}
 		<-copied.Done()
 		return true
 	})
+	r := newShop(t)
+	r.provisionBehind(front)
 	const email = "c17@example.com"
 	r.forget("17")
 	require.Empty(t, r.inKafkaFiles(".cdc.", []string{email}))
@@ -181,7 +187,7 @@ func TestABackfillThatFailsAfterItsSnapshotLeavesNoRawCopyOfTheForgotten(t *test
 	seen()
 	out := backfill.wait()
 	require.Equal(t, 1, out.code)
-	require.Regexp(t, "could not be resumed in 1s.*then run `lethe provision`", out.stderr)
+	require.Regexp(t, "(?s)could not be resumed in 1s.*then run `lethe provision`", out.stderr)
 	r.eventually("she has left the raw topics", func() error { return expect(len(r.inKafkaFiles(".cdc.", []string{email})) == 0, "not yet") })
 
 	r.sql(`UPDATE customers SET nickname = 'meanwhile'`)
