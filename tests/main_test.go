@@ -13,11 +13,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 
 	"github.com/lethe-cdc/lethe/internal/devstack"
-	"github.com/lethe-cdc/lethe/tests/internal/programs"
 )
 
 var (
@@ -40,7 +40,7 @@ func runSuite(m *testing.M) (code int, err error) {
 		return 0, err
 	}
 	binDir = filepath.Join(temp, "bin")
-	if err := programs.Build(binDir); err != nil {
+	if err := buildPrograms(binDir); err != nil {
 		return 0, err
 	}
 	dir := os.Getenv("LETHE_TEST_STACK")
@@ -53,7 +53,7 @@ func runSuite(m *testing.M) (code int, err error) {
 	}
 	ctx := context.Background()
 	if err = stack.Up(ctx); err == nil {
-		err = errors.Join(sizeCleaner(ctx), hastenLogins(ctx))
+		err = errors.Join(sizeCleaner(ctx), hastenPostgres(ctx))
 	}
 	if err == nil {
 		code = m.Run()
@@ -68,4 +68,15 @@ func runSuite(m *testing.M) (code int, err error) {
 	}
 	fmt.Fprintln(os.Stderr, "the servers' logs are in", filepath.Join(dir, "logs"))
 	return code, err
+}
+
+// buildPrograms puts lethe and lethe-dev into dir.
+func buildPrograms(dir string) error {
+	build := exec.Command("go", "build", "-ldflags=-w", "-o", dir+"/", "github.com/lethe-cdc/lethe/cmd/...")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("%w\n%s", err, output)
+	}
+	// That setting is for the compiler. Lethe runs as it does for users.
+	return os.Unsetenv("GOGC")
 }

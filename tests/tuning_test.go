@@ -16,6 +16,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
+func benchmarking() bool {
+	flag.Parse()
+	return flag.Lookup("test.bench").Value.String() != ""
+}
+
 // sizeCleaner fits Kafka's cleaner to the tests' small topics: it wipes its whole table of
 // keys for each partition that it compacts. The benchmark gets the stack's own size.
 func sizeCleaner(ctx context.Context) error {
@@ -25,7 +30,7 @@ func sizeCleaner(ctx context.Context) error {
 	}
 	defer admin.Close()
 	size := setConfig("log.cleaner.dedupe.buffer.size", "2097152")
-	if flag.Parse(); flag.Lookup("test.bench").Value.String() != "" {
+	if benchmarking() {
 		size[0].Op = kadm.DeleteConfig
 	}
 	altered, err := admin.AlterBrokerConfigs(ctx, size)
@@ -35,19 +40,30 @@ func sizeCleaner(ctx context.Context) error {
 	return err
 }
 
-// hastenLogins stores Postgres's password hashed once rather than 4,096 times, since each Debezium that
-// starts logs in many times. The stack does not do so for its users: some drivers refuse such a hash.
-func hastenLogins(ctx context.Context) error {
+// hastenPostgres stores the password hashed once rather than 4,096 times, since each Debezium that starts
+// logs in many times. The stack does not do so for its users: some drivers refuse such a hash.
+//
+// Except for the benchmark it also turns fsync off. That guards against the loss of the machine, and the tests kill only processes.
+func hastenPostgres(ctx context.Context) error {
 	conn, err := pgx.Connect(ctx, stack.Env()["LETHE_SOURCE_URL"])
 	if err != nil {
 		return err
 	}
 	defer func() { _ = conn.Close(ctx) }()
 	verifier, err := scramVerifier(conn.Config().Password)
-	if err == nil {
-		_, err = conn.Exec(ctx, `ALTER ROLE CURRENT_USER PASSWORD '`+verifier+`'`)
+	if err != nil {
+		return err
 	}
-	return err
+	for _, statement := range []string{
+		`ALTER ROLE CURRENT_USER PASSWORD '` + verifier + `'`,
+		fmt.Sprint(`ALTER SYSTEM SET fsync = `, benchmarking()),
+		`SELECT pg_reload_conf()`,
+	} {
+		if _, err := conn.Exec(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func scramVerifier(password string) (string, error) {
