@@ -9,16 +9,18 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+// Its pipeline is brew, a name that no other test may use. Its worker is left for `lethe-dev down` to stop.
 func TestDemoRunsTwice(t *testing.T) {
 	t.Parallel()
 	t.Cleanup(func() {
 		said, err := stack.Command(background, filepath.Join(binDir, "lethe"), "teardown", "--yes", "--drop-data").CombinedOutput()
-		require.NoError(t, stack.StopWorker(background))
 		require.NoError(t, err, "%s", said)
 	})
 	dir := t.TempDir()
 	for range 2 {
-		requireDemo(t, devIn(t, dir, "demo", "--dir", stack.Dir()))
+		said := devIn(t, dir, "demo", "--dir", stack.Dir())
+		require.Regexp(t, `connect +already running`, said, "it brings the stack up")
+		requireDemo(t, said)
 	}
 }
 

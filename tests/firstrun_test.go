@@ -3,6 +3,7 @@ package tests
 import (
 	"fmt"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -29,7 +30,10 @@ tables:
 // It follows the README, which starts a worker and does not wait for it.
 func TestAFirstRunOnAnEmptyLedger(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, "", twoTables)
+	r := newRig(t, "", "")
+	// The demo's pipeline has the sample's own topics.
+	prefix := r.name + ".brew."
+	r.writePolicy(strings.ReplaceAll(twoTables, "brew.", prefix))
 	load := func(args ...string) {
 		r.succeeds(r.spawn("", binDir+"/lethe-dev", append([]string{"load", "--source-url", r.env["LETHE_SOURCE_URL"]}, args...)...))
 	}
@@ -66,5 +70,5 @@ func TestAFirstRunOnAnEmptyLedger(t *testing.T) {
 	load("--count", "300", "--workers", "2", "--seed", "1")
 	require.Equal(t, "300 | 3", r.pg(`SELECT count(*), count(DISTINCT op) FROM changes`))
 	r.converges(expected{"customers": allOfBrew["customers"], "orders": allOfBrew["orders"]})
-	require.NotEmpty(t, r.records("brew.analytics.customers"))
+	require.NotEmpty(t, r.records(prefix+"analytics.customers"))
 }

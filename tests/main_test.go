@@ -12,9 +12,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"testing"
 
 	"github.com/lethe-cdc/lethe/internal/devstack"
@@ -59,15 +61,34 @@ func runSuite(m *testing.M) (code int, err error) {
 		code = m.Run()
 	}
 	if !kept {
-		if downErr := stack.Down(ctx); err == nil {
-			err = downErr
-		}
+		err = errors.Join(err, takeDown())
 	}
 	if kept || code == 0 && err == nil {
 		return code, errors.Join(err, os.RemoveAll(temp))
 	}
 	fmt.Fprintln(os.Stderr, "the servers' logs are in", filepath.Join(dir, "logs"))
 	return code, err
+}
+
+// takeDown is the test of `lethe-dev down`, which must leave each of the stack's addresses free.
+func takeDown() error {
+	if said, err := exec.Command(filepath.Join(binDir, "lethe-dev"), "down", "--dir", stack.Dir()).CombinedOutput(); err != nil {
+		return fmt.Errorf("lethe-dev down: %w\n%s", err, said)
+	}
+	var taken []error
+	loopback := regexp.MustCompile(`127\.0\.0\.1:\d+`)
+	for name, value := range stack.Env() {
+		if address := loopback.FindString(value); address != "" {
+			listener, err := net.Listen("tcp", address)
+			if err == nil {
+				err = listener.Close()
+			}
+			if err != nil {
+				taken = append(taken, fmt.Errorf("lethe-dev down left the server of %s running: %w", name, err))
+			}
+		}
+	}
+	return errors.Join(taken...)
 }
 
 // buildPrograms puts lethe and lethe-dev into dir.

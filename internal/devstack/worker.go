@@ -33,14 +33,8 @@ func (s *Stack) RestartWorker(ctx context.Context, lethe string) error {
 	svc.command = func(ctx context.Context, s *Stack) (*exec.Cmd, error) {
 		return s.Command(context.WithoutCancel(ctx), lethe, "worker"), nil
 	}
-	if err := s.StopWorker(ctx); err != nil {
+	if _, err := s.stop(ctx, svc, stopGrace); err != nil {
 		return err
 	}
 	return s.start(ctx, svc)
-}
-
-// StopWorker ends the worker that [Stack.RestartWorker] started, if it runs.
-func (s *Stack) StopWorker(ctx context.Context) error {
-	_, err := s.stop(ctx, workerService, stopGrace)
-	return err
 }
