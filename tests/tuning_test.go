@@ -43,7 +43,7 @@ func sizeCleaner(ctx context.Context) error {
 // hastenPostgres stores the password hashed once rather than 4,096 times, since each Debezium that starts
 // logs in many times. The stack does not do so for its users: some drivers refuse such a hash.
 //
-// Except for the benchmark it also turns fsync off. That guards against the loss of the machine, and the tests kill only processes.
+// Except for the benchmark it also turns fsync off: only a crash of the machine needs it, and the tests kill processes.
 func hastenPostgres(ctx context.Context) error {
 	conn, err := pgx.Connect(ctx, stack.Env()["LETHE_SOURCE_URL"])
 	if err != nil {
