@@ -18,17 +18,17 @@ down: build
 	bin/lethe-dev down
 
 # The end-to-end tests install and start their own servers. They go first, so that the others run while they wait on those.
-# A pipeline costs some CPU even while it waits, so more at once would be slower on two cores.
-GO_TEST := go test -count=1 -vet=off -parallel 4
+# Six at once keep two cores busy. The long tests are heavier, and run four at once.
+GO_TEST := go test -count=1 -vet=off
 test:
-	$(GO_TEST) -timeout 60m ./tests/... ./...
+	$(GO_TEST) -parallel 6 -timeout 60m ./tests/... ./...
 
 test-unit:
 	go test $$(go list ./... | grep -v '/lethe/tests')
 
 # The build tag adds the long matrices: features crossed with the other shapes of a pipeline, with faults, and with the limits of size.
 test-all:
-	$(GO_TEST) -timeout 120m -tags long ./tests/... ./...
+	$(GO_TEST) -parallel 4 -timeout 120m -tags long ./tests/... ./...
 
 # It prints the table of docs/performance.md. PART=drain runs one part of it.
 bench:
